@@ -1,0 +1,47 @@
+"""Fisher vectors for images and for any sets of local descriptors."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from fishervec.checks import InputError as InputError
+    from fishervec.data.datasets import read_dataset as read_dataset
+    from fishervec.data.images import read_image as read_image
+    from fishervec.densities.gaussian import GaussianVocabulary as GaussianVocabulary
+    from fishervec.descriptors.color import ColorStatistics as ColorStatistics
+    from fishervec.descriptors.patches import PixelPatches as PixelPatches
+    from fishervec.descriptors.sets import DescriptorSet as DescriptorSet
+    from fishervec.descriptors.sift import DenseSift as DenseSift
+    from fishervec.encoders.fisher import FisherVector as FisherVector
+    from fishervec.pipeline.classifier import ImageClassifier as ImageClassifier
+    from fishervec.pipeline.encoder import ImageEncoder as ImageEncoder
+    from fishervec.pipeline.loading import load as load
+
+# Imported on first use: Numba and scikit-learn take a second, which `--help` should not pay.
+_MODULES = {
+    "ColorStatistics": "descriptors.color",
+    "DenseSift": "descriptors.sift",
+    "DescriptorSet": "descriptors.sets",
+    "FisherVector": "encoders.fisher",
+    "GaussianVocabulary": "densities.gaussian",
+    "ImageClassifier": "pipeline.classifier",
+    "ImageEncoder": "pipeline.encoder",
+    "InputError": "checks",
+    "PixelPatches": "descriptors.patches",
+    "load": "pipeline.loading",
+    "read_dataset": "data.datasets",
+    "read_image": "data.images",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

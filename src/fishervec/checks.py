@@ -1,0 +1,56 @@
+"""The error for bad input, and checks of settings and stored arrays."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+
+import numpy as np
+
+
+class InputError(ValueError):
+    """Something given to fishervec cannot be used. The message says what and why."""
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Start the message of any `InputError` with the file, set or channel that caused it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error.__cause__
+
+
+def check_whole(name: str, value: object, low: int, high: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+
+
+def check_real(name: str, value: object, low: float, high: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_list(name: str, value: object, longest: int) -> None:
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    if not is_list or not 1 <= len(value) <= longest:  # type: ignore[arg-type]
+        raise InputError(f"{name} must be a list of 1 to {longest} values, not {value!r}")
+
+
+def check_array(name: str, value: object, shape: tuple[int | None, ...]) -> None:
+    """Require finite floats of this shape, in which None stands for any size above 0."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind != "f" or value.ndim != len(shape):
+        raise InputError(f"{name} must be a {len(shape)}-dimensional array of floats")
+    if any(size != (wanted or size or 1) for size, wanted in zip(value.shape, shape, strict=True)):
+        raise InputError(f"{name} has the shape {value.shape}, which does not fit the other arrays")
+    if not np.isfinite(value).all():
+        raise InputError(f"{name} holds NaN or infinity")

@@ -1,0 +1,1 @@
+"""Numba loops and their memory layouts: arrays in, arrays out, no validation."""

@@ -1,0 +1,65 @@
+"""Means and deviations of red, green and blue over 4 × 4 square cells."""
+
+import numpy as np
+
+from fishervec.kernels import simd
+from fishervec.kernels.compiler import Floats, In2, In3, Out1, Out3, kernel
+from fishervec.kernels.simd import broadcast, load, store
+
+CELLS = 4
+BANDS = 3
+CELL_SIZE = 2 * BANDS
+SIZE = CELLS * CELLS * CELL_SIZE
+
+
+def measure_cells(image: Floats, side: int, pitch: int) -> Floats:
+    """Return three means and three deviations for the square at every ``pitch``-th pixel."""
+    height, width, _ = image.shape
+    shape = ((height - side) // pitch + 1, (width - side) // pitch + 1, CELL_SIZE)
+    cells = np.empty(shape, np.float32)
+    means, variances = np.empty((2, width * BANDS), np.float32)
+    _measure_cells(image.reshape(height, -1), side, pitch, means, variances, cells)
+    return cells
+
+
+@kernel
+def _measure_cells(
+    image: In2, side: int, pitch: int, means: Out1, variances: Out1, cells: Out3
+) -> None:
+    share = np.float32(1 / side)
+    for i in range(len(cells)):
+        # Down each column first. Sums about the top pixel do not cancel in flat regions.
+        top = i * pitch
+        for x in range(len(means)):
+            means[x] = variances[x] = 0
+        for y in range(top + 1, top + side):
+            for x in range(len(means)):
+                difference = image[y, x] - image[top, x]
+                means[x] += share * difference
+                variances[x] += share * difference * difference
+        for x in range(len(means)):
+            variances[x] -= means[x] * means[x]
+            means[x] += image[top, x]
+
+        # A cell's variance is the mean of its columns' variances plus the variance of their means.
+        for j in range(cells.shape[1]):
+            left = j * pitch * BANDS
+            origin = load(means, left, BANDS)
+            mean = square = broadcast(0, BANDS)
+            for x in range(left, left + side * BANDS, BANDS):
+                offset = load(means, x, BANDS) - origin
+                mean += share * offset
+                square += share * (offset * offset + load(variances, x, BANDS))
+            store(cells, (i, j, 0), origin + mean)
+            store(cells, (i, j, BANDS), simd.sqrt(simd.maximum(square - mean * mean, 0)))
+
+
+@kernel
+def write_descriptors(cells: In3, stride: int, spacing: int, out: Out3) -> None:
+    """Fill ``out`` (rows, columns, 96) from cells ``spacing`` apart, every ``stride``-th."""
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for y in range(CELLS):
+                for x in range(CELLS):
+                    at = (i * stride + y * spacing, j * stride + x * spacing, 0)
+                    store(out, (i, j, (y * CELLS + x) * CELL_SIZE), load(cells, at, CELL_SIZE))

@@ -1,0 +1,105 @@
+"""How kernels are compiled: on first use, for one signature, and cached on disk."""
+
+import functools
+import hashlib
+import inspect
+import logging
+import math
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, TypeVar, get_args
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import event
+from numpy.typing import NDArray
+
+from fishervec.kernels.target import INSTRUCTION_SET
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# A kernel's annotations are its Numba signature. Inputs are declared read-only, so that
+# writable and read-only arrays share one compiled version.
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+In1 = Annotated[Floats, types.Array(types.float32, 1, "C", readonly=True)]
+In2 = Annotated[Floats, types.Array(types.float32, 2, "C", readonly=True)]
+In3 = Annotated[Floats, types.Array(types.float32, 3, "C", readonly=True)]
+Out1 = Annotated[Floats, types.float32[::1]]
+Out2 = Annotated[Floats, types.float32[:, ::1]]
+Out3 = Annotated[Floats, types.float32[:, :, ::1]]
+Sums1 = Annotated[Doubles, types.float64[::1]]
+Sums2 = Annotated[Doubles, types.float64[:, ::1]]
+Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
+_SCALARS = {int: types.int64, float: types.float32, bool: types.boolean}
+
+_CACHE_LINE = 64
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compiling = threading.Lock()
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function that Python calls into a kernel that releases the GIL."""
+
+    @functools.cache
+    def compiled() -> Callable[P, R]:
+        signature = tuple(
+            _SCALARS.get(parameter.annotation) or get_args(parameter.annotation)[1]
+            for parameter in inspect.signature(function).parameters.values()
+        )
+        # Numba names its cache files after the function and watches only that function's own
+        # source file, so the name has to carry everything else that shapes the code.
+        constants = inspect.getclosurevars(function).nonlocals.values()
+        function.__qualname__ = "_".join(map(str, [function.__name__, *constants, _build_key()]))
+        with _compiling, event.install_listener("numba:compile", _Announcer()):
+            return numba.njit(signature, cache=True, **_OPTIONS)(function)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        return compiled()(*args, **kwargs)
+
+    return call
+
+
+def step(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function that only kernels call. LLVM inlines it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def aligned_zeros(*shape: int, dtype: type[np.floating[Any]] = np.float32) -> NDArray[Any]:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+@functools.cache
+def _build_key() -> str:
+    digest = hashlib.sha256(f"{INSTRUCTION_SET} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("fishervec").warning(
+        "Compiling kernels for this processor. This takes a few seconds and happens once."
+    )
+
+
+class _Announcer(event.Listener):
+    """Hears of real compilations only: Numba sends no event for a load from its cache."""
+
+    def on_start(self, _: event.Event) -> None:
+        _announce()
+
+    def on_end(self, _: event.Event) -> None:
+        pass

@@ -1,0 +1,217 @@
+"""Dense SIFT with VLFeat's geometry and flat window.
+
+A descriptor is 4 × 4 cells of 8 orientations. Each cell is computed once, however many
+descriptors share it, and only where one does.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from fishervec.kernels import simd
+from fishervec.kernels.compiler import (
+    Floats,
+    In1,
+    In2,
+    In3,
+    Out1,
+    Out2,
+    Out3,
+    aligned_zeros,
+    kernel,
+    round_up,
+    step,
+)
+from fishervec.kernels.simd import Vector, broadcast, load, store
+from fishervec.kernels.target import LANES, WIDE
+
+CELLS = 4
+ORIENTATIONS = 8
+SIZE = CELLS * CELLS * ORIENTATIONS
+
+_CLIP = 0.2
+_WINDOW = 2.0  # deviation of the Gaussian window, in cells
+_FLAT = 1e-4  # a smaller gradient is rounding noise, which normalisation would blow up
+_EPSILON = float(np.finfo(np.float32).eps)
+_BIN_CENTRES = np.arange(ORIENTATIONS, dtype=np.float32)
+
+
+def smooth(image: Floats, sigma: float) -> Floats:
+    """Blur with a Gaussian cut at 3σ, repeating the edges. Pixel x is in column x + 1."""
+    taps = _gaussian(sigma)
+    padded_width = round_up(image.shape[1], WIDE)
+    line = np.zeros(padded_width + len(taps), np.float32)
+    smoothed = np.empty((len(image), padded_width + 2), np.float32)
+    _smooth(image, taps, line, smoothed)
+    return smoothed
+
+
+def pool_cells(smoothed: Floats, width: int, bin_size: int, pitch: int) -> Floats:
+    """Return the orientation histograms of the cells centred on every ``pitch``-th pixel."""
+    taps = _triangle(bin_size)
+    padded_width = smoothed.shape[1] - 2
+    cells = np.empty((-(-len(smoothed) // pitch), -(-width // pitch), ORIENTATIONS), np.float32)
+    # One spare vector keeps the rows out of each other's cache sets.
+    recent = aligned_zeros(len(taps), padded_width * ORIENTATIONS + LANES)
+    line = aligned_zeros((padded_width + 2 * bin_size) * ORIENTATIONS)
+    polar = np.empty((2, padded_width), np.float32)
+    _pool_cells(smoothed, width, taps, pitch, polar, recent, line, cells)
+    return cells
+
+
+def write_descriptors(
+    cells: Floats, stride: int, spacing: int, bin_size: int, root: bool, out: Floats
+) -> None:
+    """Fill ``out`` (rows, columns, 128) from cells ``spacing`` apart, every ``stride``-th."""
+    _write_descriptors(cells, stride, spacing, _window(bin_size), root, out)
+
+
+@functools.lru_cache
+def _gaussian(sigma: float) -> Floats:
+    radius = math.ceil(3 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)
+    return (taps / taps.sum()).astype(np.float32)
+
+
+@functools.lru_cache
+def _triangle(bin_size: int) -> Floats:
+    return (1 - np.abs(np.arange(1 - bin_size, bin_size)) / bin_size).astype(np.float32)
+
+
+@functools.lru_cache
+def _window(bin_size: int) -> Floats:
+    """Weigh each cell by the mean of the Gaussian window over it."""
+    pixels = np.arange(1 - bin_size, bin_size) / bin_size
+    centres = np.arange(CELLS) - (CELLS - 1) / 2
+    means = np.exp(-0.5 * ((pixels - centres[:, None]) / _WINDOW) ** 2).mean(axis=1)
+    return np.outer(means, means).repeat(ORIENTATIONS).astype(np.float32)
+
+
+@kernel
+def _smooth(image: In2, taps: In1, line: Out1, out: Out2) -> None:
+    height, width = image.shape
+    radius = len(taps) // 2
+    for y in range(height):
+        x = 0
+        while x < width:
+            if width >= WIDE:
+                x = min(x, width - WIDE)  # the last vector overlaps the one before
+                column = broadcast(0, WIDE)
+                for j in range(len(taps)):
+                    row = min(max(y + j - radius, 0), height - 1)
+                    column += load(image, (row, x), WIDE) * taps[j]
+                store(line, radius + x, column)
+                x += WIDE
+            else:
+                line[radius + x] = 0
+                for j in range(len(taps)):
+                    line[radius + x] += image[min(max(y + j - radius, 0), height - 1), x] * taps[j]
+                x += 1
+        for j in range(radius):
+            line[j], line[radius + width + j] = line[radius], line[radius + width - 1]
+        for x in range(0, width, WIDE):
+            blurred = broadcast(0, WIDE)
+            for j in range(len(taps)):
+                blurred += load(line, x + j, WIDE) * taps[j]
+            store(out, (y, x + 1), blurred)
+        # Extending the row in a straight line makes the central difference one-sided at its ends.
+        out[y, 0] = 2 * out[y, 1] - out[y, 2]
+        out[y, width + 1] = 2 * out[y, width] - out[y, width - 1]
+
+
+@step
+def _orientation(dx: Vector, dy: Vector) -> Vector:
+    """The gradient's angle in bins, 0 to 8, by the cubic that VLFeat uses for atan2."""
+    across, up = simd.absolute(dx), simd.absolute(dy) + _EPSILON
+    ratio = (across - up) / (across + up)
+    angle = 1 + (0.1821 * ratio * ratio - 0.9675) * ratio * (4 / math.pi)
+    angle = simd.where_less(dx, 0, 4 - angle, angle)
+    return simd.where_less(dy, 0, 8 - angle, angle)
+
+
+@step
+def _bin_row(smoothed: Floats, y: int, width: int, polar: Floats, out: Floats, slot: int) -> None:
+    """Share each pixel's gradient between its two nearest orientations."""
+    above, below = max(y - 1, 0), min(y + 1, len(smoothed) - 1)
+    for x in range(0, width, LANES):
+        dx = (load(smoothed, (y, x + 2), LANES) - load(smoothed, (y, x), LANES)) * 0.5
+        dy = load(smoothed, (below, x + 1), LANES) - load(smoothed, (above, x + 1), LANES)
+        dy *= 1 / (below - above)
+        magnitude = simd.sqrt(dx * dx + dy * dy)
+        store(polar, (0, x), simd.where_less(magnitude, _FLAT, 0, magnitude))
+        store(polar, (1, x), _orientation(dx, dy))
+    centres = load(_BIN_CENTRES, 0, ORIENTATIONS)
+    for x in range(width):
+        # Going round the circle, the distance is 4 − |4 − |angle − centre||.
+        share = simd.absolute(4 - simd.absolute(centres - polar[1, x])) - 3
+        store(out, (slot, x * ORIENTATIONS), simd.maximum(share, 0) * polar[0, x])
+
+
+@kernel
+def _pool_cells(
+    smoothed: In2,
+    width: int,
+    taps: In1,
+    pitch: int,
+    polar: Out2,
+    recent: Out2,
+    line: Out1,
+    cells: Out3,
+) -> None:
+    span, radius = len(taps), len(taps) // 2
+    left, right = (radius + 1) * ORIENTATIONS, (radius + width) * ORIENTATIONS
+    binned = 0  # rows so far, counted from `radius` above the image; `recent` is a ring of them
+    for i in range(len(cells)):
+        for row in range(max(binned, i * pitch), i * pitch + span):
+            y = min(max(row - radius, 0), len(smoothed) - 1)
+            _bin_row(smoothed, y, width, polar, recent, row % span)
+        binned = i * pitch + span
+
+        oldest = i * pitch % span
+        for x in range(0, width * ORIENTATIONS, WIDE):
+            column, slot = broadcast(0, WIDE), oldest
+            for j in range(span):
+                column += load(recent, (slot, x), WIDE) * taps[j]
+                slot = slot + 1 if slot + 1 < span else 0
+            store(line, left + x, column)
+        for j in range(ORIENTATIONS, left, ORIENTATIONS):
+            store(line, left - j, load(line, left, ORIENTATIONS))
+            store(line, right + j, load(line, right, ORIENTATIONS))
+
+        for c in range(cells.shape[1]):
+            centre = left + c * pitch * ORIENTATIONS
+            cell = load(line, centre, ORIENTATIONS)
+            for j in range(1, radius + 1):
+                before = load(line, centre - j * ORIENTATIONS, ORIENTATIONS)
+                after = load(line, centre + j * ORIENTATIONS, ORIENTATIONS)
+                cell += (before + after) * taps[radius + j]
+            store(cells, (i, c, 0), cell)
+
+
+@step
+def _unit_length(histogram: Vector) -> Vector:
+    return histogram * (1 / (math.sqrt(simd.total(histogram * histogram)) + np.float32(_EPSILON)))
+
+
+@kernel
+def _write_descriptors(
+    cells: In3, stride: int, spacing: int, window: In1, root: bool, out: Out3
+) -> None:
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for y in range(CELLS):
+                for x in range(CELLS):
+                    at = (i * stride + y * spacing, j * stride + x * spacing, 0)
+                    store(
+                        out, (i, j, (y * CELLS + x) * ORIENTATIONS), load(cells, at, ORIENTATIONS)
+                    )
+        # Short passes over a row let the processor overlap neighbouring descriptors.
+        for j in range(out.shape[1]):
+            histogram = _unit_length(load(out, (i, j, 0), SIZE) * load(window, 0, SIZE))
+            store(out, (i, j, 0), simd.minimum(histogram, _CLIP))
+        for j in range(out.shape[1]):
+            histogram = load(out, (i, j, 0), SIZE)
+            if root:
+                histogram = simd.sqrt(histogram)
+            store(out, (i, j, 0), _unit_length(histogram))
