@@ -1,0 +1,36 @@
+"""Labelled images, in whichever layout they come."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from fishervec.checks import InputError, naming
+from fishervec.data.folders import read_class_folders
+from fishervec.data.tables import read_table
+
+
+class Dataset(NamedTuple):
+    images: list[Path]
+    labels: list[str] | list[list[str]]
+
+
+def read_dataset(
+    path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None
+) -> Dataset:
+    """Return the image paths and labels of a folder of class folders, or of a CSV label table.
+
+    Labels are one string an image if every image has exactly one, and a list an image otherwise.
+    A table's file names start from its own folder, or from ``images``.
+    """
+    path = Path(path)
+    with naming(path):
+        if not path.exists():
+            raise InputError("no such file or folder")
+        if path.is_dir():
+            if images is not None:
+                raise InputError("is a folder, and a folder of images goes only with a table")
+            return Dataset(*read_class_folders(path))
+        paths, labels = read_table(path, path.parent if images is None else Path(images))
+    if all(len(row) == 1 for row in labels):
+        return Dataset(paths, [row[0] for row in labels])
+    return Dataset(paths, labels)

@@ -1,0 +1,112 @@
+"""Labels in the three forms that users give them, as one matrix."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fishervec.checks import InputError
+
+# "single": one label an image. "lists": a list of labels an image. "matrix": a 0/1 row an image.
+Form = Literal["single", "lists", "matrix"]
+FORMS = ("single", "lists", "matrix")
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    classes: NDArray[Any]  # (C,)
+    matrix: NDArray[np.bool_]  # (images, C)
+    form: Form
+
+    @property
+    def exclusive(self) -> bool:
+        return self.form == "single"
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return type(self)(self.classes, self.matrix[rows], self.form)
+
+    def aligned_with(self, classes: NDArray[Any]) -> NDArray[np.bool_]:
+        """Return the matrix with one column for each of a model's classes."""
+        # A model trained on numbers from Python meets folder names such as "3".
+        columns = {str(name): column for column, name in enumerate(classes)}
+        used = self.matrix.any(axis=0)
+        names = [str(name) for name in self.classes[used]]
+        if unknown := [name for name in names if name not in columns]:
+            raise InputError(
+                f"the model was not trained on {_some(unknown)}; it knows {_some(list(columns))}"
+            )
+        aligned = np.zeros((len(self.matrix), len(classes)), bool)
+        aligned[:, [columns[name] for name in names]] = self.matrix[:, used]
+        return aligned
+
+    def check_learnable(self) -> None:
+        """Cross-validation needs an example on each side of every class after holding one out."""
+        names, counts = self.classes.astype(str), self.matrix.sum(axis=0)
+        if not len(names):
+            raise InputError("no image has a label")
+        if self.exclusive and len(names) == 1:
+            raise InputError(f"every image is {_some(names)}; training needs at least two classes")
+        if len(rare := names[counts < 2]):
+            raise InputError(f"each class needs at least two images; add some of {_some(rare)}")
+        if len(common := names[counts > len(self.matrix) - 2]):
+            raise InputError(f"each label needs at least two images without it: {_some(common)}")
+
+
+def read_labels(labels: Any, count: int) -> Targets:
+    """Read one label an image, a list of labels an image, or a 0/1 matrix."""
+    if labels is None or isinstance(labels, str):
+        raise InputError(f"expected labels for {count} images, not {labels!r}")
+    names = getattr(labels, "columns", None)  # of a data frame
+    if hasattr(labels, "toarray"):  # a sparse matrix
+        labels = labels.toarray()
+    is_table = getattr(labels, "ndim", 1) == 2
+    rows = np.asarray(labels).tolist() if hasattr(labels, "ndim") else list(labels)
+    if len(rows) != count:
+        raise InputError(f"there are {count} images, but labels for {len(rows)}")
+
+    if not any(map(_is_list, rows)):
+        return _from_lists([[label] for label in rows], "single")
+    lists = [list(row) if _is_list(row) else [row] for row in rows]
+    width = len(lists[0])
+    is_binary = all(len(row) == width and all(cell in (0, 1) for cell in row) for row in lists)
+    if is_binary and (is_table or width > 1):
+        classes = np.arange(width) if names is None else np.array(list(names))
+        return Targets(classes, np.array(lists, bool), "matrix")
+    if is_table and width > 1:
+        raise InputError("a label matrix may hold only 0 and 1")
+    return _from_lists(lists, "single" if is_table else "lists")
+
+
+def write_labels(matrix: NDArray[np.bool_], classes: NDArray[Any], form: Form) -> Any:
+    """The inverse of `read_labels`."""
+    if form == "single":
+        return classes[matrix.argmax(axis=1)]
+    return matrix.astype(int) if form == "matrix" else [classes[row].tolist() for row in matrix]
+
+
+def _is_list(row: object) -> bool:
+    return isinstance(row, Collection) and not isinstance(row, str | bytes)
+
+
+def _from_lists(lists: Sequence[Sequence[Any]], form: Form) -> Targets:
+    distinct = {label for row in lists for label in row}
+    is_whole = all(
+        isinstance(label, Integral | np.bool_) or (isinstance(label, float) and label.is_integer())
+        for label in distinct
+    )
+    if not is_whole and not all(isinstance(label, str) for label in distinct):
+        found = _some(sorted(distinct, key=lambda label: isinstance(label, str)))
+        raise InputError(f"labels must be all text or all whole numbers, and these are {found}")
+    columns = {label: column for column, label in enumerate(sorted(distinct))}
+    matrix = np.zeros((len(lists), len(columns)), bool)
+    for row, labels in zip(matrix, lists, strict=True):
+        row[[columns[label] for label in labels]] = True
+    return Targets(np.array(list(columns)), matrix, form)
+
+
+def _some(names: Any, most: int = 5) -> str:
+    shown = ", ".join(repr(name) for name in np.array(names[:most], object).tolist())
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -1,0 +1,63 @@
+"""Expectation-maximisation for a diagonal Gaussian mixture."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fishervec.densities.statistics import Statistics
+from fishervec.descriptors.sets import DescriptorSet
+from fishervec.execution import map_ordered
+from fishervec.kernels.compiler import Doubles
+from fishervec.kernels.mixture import pack_mixture
+
+_CHUNK = 8192  # descriptors for one thread at a time
+_EMPTY = 0.01  # of an average descriptor's weight
+_SPLIT_OFFSET = 0.2  # deviations
+
+
+class Mixture(NamedTuple):
+    weights: Doubles  # (K,)
+    means: Doubles  # (K, D)
+    variances: Doubles  # (K, D)
+
+
+def expect(mixture: Mixture, sample: DescriptorSet, n_jobs: int | None) -> Statistics:
+    """The E step."""
+    packed = pack_mixture(*mixture)
+
+    def add_chunk(start: int) -> Statistics:
+        chunk, statistics = sample.take(slice(start, start + _CHUNK)), Statistics.zeros(packed)
+        statistics.add(chunk.values, chunk.weights)
+        return statistics
+
+    statistics = Statistics.zeros(packed)
+    for part in map_ordered(add_chunk, range(0, len(sample), _CHUNK), n_jobs):
+        statistics += part
+    return statistics
+
+
+def maximize(mixture: Mixture, statistics: Statistics, floor: Doubles, size: int) -> Mixture:
+    """The M step, from the statistics of ``size`` descriptors."""
+    least = _EMPTY * statistics.total / size
+    counts = np.maximum(statistics.counts, least)
+    shift = statistics.first / counts[:, None]
+    spread = statistics.second / counts[:, None] - shift**2
+    updated = Mixture(
+        counts / counts.sum(),
+        mixture.means + shift * np.sqrt(mixture.variances),
+        np.maximum(spread * mixture.variances, floor),
+    )
+    for empty in np.flatnonzero(statistics.counts < least).tolist():
+        _split_into(updated, empty, floor)
+    return updated
+
+
+def _split_into(mixture: Mixture, empty: int, floor: Doubles) -> None:
+    """Give an empty component half of the one that has most spread to share."""
+    weights, means, variances = mixture
+    # Not simply the heaviest: that may be a heap of identical descriptors from flat regions.
+    donor = np.argmax(weights * (np.log(variances / floor).sum(axis=1) + 1e-9))
+    offset = _SPLIT_OFFSET * np.sqrt(variances[donor]) * (variances[donor] > floor)
+    means[empty], means[donor] = means[donor] + offset, means[donor] - offset
+    variances[empty] = variances[donor]
+    weights[empty] = weights[donor] = (weights[donor] + weights[empty]) / 2

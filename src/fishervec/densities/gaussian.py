@@ -1,0 +1,166 @@
+"""The visual vocabulary: a Gaussian mixture with diagonal covariances."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fishervec.checks import InputError, check_array, check_real, check_whole
+from fishervec.densities.em import Mixture, expect, maximize
+from fishervec.densities.seeding import seed_mixture
+from fishervec.densities.statistics import Statistics
+from fishervec.descriptors.sets import DescriptorSet, as_set, split
+from fishervec.execution import map_ordered, track
+from fishervec.kernels.compiler import Doubles
+from fishervec.kernels.mixture import pack_mixture
+from fishervec.storage.component import Component, RandomState, make_rng
+
+MAX_COMPONENTS = 65_536
+
+
+class GaussianVocabulary(DensityMixin, Component):
+    """A mixture of diagonal Gaussians, fitted by EM on a bounded, seeded sample.
+
+    Parameters
+    ----------
+    n_components : int
+    max_iter : int
+        The most EM iterations over the sample.
+    tol : float
+        Stop when the mean log-likelihood changes by less. 0 runs every iteration.
+    variance_floor : float
+        No variance falls below this share of its dimension's overall variance.
+    max_samples : int
+        Learn from a random sample of at most this many descriptors.
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads; -1 is all cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    weights_ : array of shape (K,)
+    means_, variances_ : arrays of shape (K, D)
+    n_iter_ : int
+    """
+
+    _learnt = ("weights_", "means_", "variances_", "n_iter_")
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        max_iter: int = 20,
+        tol: float = 1e-3,
+        variance_floor: float = 0.01,
+        max_samples: int = 256_000,
+        random_state: RandomState = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.variance_floor = variance_floor
+        self.max_samples = max_samples
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def from_parameters(cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Self:
+        """Make a fitted vocabulary from weights (K,), means (K, D) and variances (K, D)."""
+        mixture = Mixture(*(np.array(part, np.float64) for part in (weights, means, variances)))
+        check_array("weights", mixture.weights, (None,))
+        return cls(len(mixture.weights))._adopt(mixture, iterations=0)
+
+    def fit(self, X: ArrayLike | DescriptorSet, y: object = None) -> Self:
+        """Learn from descriptors of shape (n, D)."""
+        self._check_settings()
+        rng = make_rng(self.random_state)
+        sample = self._draw_sample(as_set(X), rng)
+        origin, variances = _centre_and_spread(sample)
+        centred = np.subtract(sample.values, origin).astype(np.float32, order="C", copy=False)
+        sample = DescriptorSet(centred, None, sample.weights)
+
+        floor = self.variance_floor * variances
+        mixture = seed_mixture(sample, int(self.n_components), variances, floor, rng, self.n_jobs)
+        previous, iterations = -np.inf, 0
+        for _ in track(range(self.max_iter), self.max_iter, "Learning words"):
+            statistics = expect(mixture, sample, self.n_jobs)
+            mixture = maximize(mixture, statistics, floor, len(sample))
+            iterations += 1
+            likelihood = statistics.log_likelihood / statistics.total
+            if abs(likelihood - previous) < self.tol:
+                break
+            previous = likelihood
+        return self._adopt(mixture._replace(means=mixture.means + origin), iterations)
+
+    def score_samples(self, X: ArrayLike) -> Doubles:
+        """Return log p(x) for each row of ``X``."""
+        check_is_fitted(self)
+        parts = map_ordered(
+            lambda block: self.new_statistics().add(block.values), list(split(X)), self.n_jobs
+        )
+        return np.concatenate([np.empty(0), *parts])
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Return the mean of log p(x) over the rows of ``X``."""
+        return float(self.score_samples(X).mean())
+
+    def new_statistics(self) -> Statistics:
+        """Return empty sums under this mixture, ready to add descriptors to."""
+        return Statistics.zeros(self._packed)
+
+    def _draw_sample(self, given: DescriptorSet, rng: np.random.Generator) -> DescriptorSet:
+        if given.weights is not None:
+            given = given.take(given.weights > 0)
+        if len(given) < self.n_components:
+            raise InputError(
+                f"{self.n_components} components need at least as many descriptors, "
+                f"and there are {len(given)}"
+            )
+        if len(given) <= self.max_samples:
+            return given
+        return given.take(np.sort(rng.choice(len(given), self.max_samples, replace=False)))
+
+    def _adopt(self, mixture: Mixture, iterations: int) -> Self:
+        self.weights_, self.means_, self.variances_ = mixture
+        self.n_iter_ = iterations
+        self._prepare()
+        return self
+
+    def _check_settings(self) -> None:
+        check_whole("n_components", self.n_components, 1, MAX_COMPONENTS)
+        check_whole("max_iter", self.max_iter, 1, 100_000)
+        check_real("tol", self.tol, 0, np.inf)
+        check_real("variance_floor", self.variance_floor, 1e-12, 1)
+        check_whole("max_samples", self.max_samples, int(self.n_components), 2**40)
+
+    def _prepare(self) -> None:
+        check_array("weights", self.weights_, (None,))
+        check_array("means", self.means_, (len(self.weights_), None))
+        check_array("variances", self.variances_, self.means_.shape)
+        if self.weights_.min() <= 0 or abs(self.weights_.sum() - 1) > 1e-3:
+            raise InputError("weights must be positive and add up to 1")
+        if self.variances_.min() < 1e-70:  # 1/σ has to fit in a float32
+            raise InputError("variances must be positive")
+        self.n_features_in_ = self.means_.shape[1]
+        self._packed = pack_mixture(self.weights_, self.means_, self.variances_)
+
+
+def _centre_and_spread(sample: DescriptorSet) -> tuple[np.ndarray, Doubles]:
+    """Each dimension's mean, and a variance that is above 0 even if the dimension is constant."""
+    values = sample.values
+    if not np.isfinite(values).all():
+        raise InputError("the descriptors hold NaN or infinity")
+    origin = values[0].astype(np.float64)  # about a data point, a constant gives exactly 0
+    sums, squares = np.zeros((2, values.shape[1]))
+    for block in split(values):
+        offsets = block.values - origin
+        sums += offsets.sum(axis=0)
+        squares += np.einsum("ij,ij->j", offsets, offsets)
+    mean = sums / len(values)
+    variances = squares / len(values) - mean**2
+    varying = variances > 0
+    variances[~varying] = variances[varying].mean() if varying.any() else 1
+    return (origin + mean).astype(np.result_type(values, np.float32)), variances

@@ -1,0 +1,55 @@
+"""Local RGB statistics."""
+
+import math
+from collections.abc import Sequence
+
+from fishervec.data.images import Pixels
+from fishervec.descriptors.grid import Grid, GridDescriptor, RowWriter, check_sizes
+from fishervec.kernels import color
+
+
+class ColorStatistics(GridDescriptor):
+    """Means and standard deviations of red, green and blue on regular grids: 96 values a patch.
+
+    A patch is 4 × 4 square cells in reading order. Each gives its three means, then its three
+    deviations. A grey image counts as equal red, green and blue.
+
+    Parameters
+    ----------
+    step : int
+        Pixels between patches. Cell sizes that share a factor with it are the fastest.
+    cell_sizes : sequence of int
+        The side of a cell, in pixels, for each scale.
+    pixels : int, optional
+        Bring each image to about this many pixels first.
+    """
+
+    uses_color = True
+
+    def __init__(
+        self, step: int = 6, cell_sizes: Sequence[int] = (3, 6, 12), *, pixels: int | None = None
+    ) -> None:
+        self.step = step
+        self.cell_sizes = cell_sizes
+        self.pixels = pixels
+
+    @property
+    def dimension(self) -> int:
+        return color.SIZE
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_sizes("cell_sizes", self.cell_sizes)
+
+    def _grids(self, height: int, width: int) -> list[Grid]:
+        sides = (color.CELLS * int(size) for size in self.cell_sizes)
+        return [Grid(height, width, int(self.step), side, side) for side in sides]
+
+    def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
+        size = grid.side // color.CELLS
+        pitch = math.gcd(grid.step, size)
+        cells = color.measure_cells(image, size, pitch)
+        stride = grid.step // pitch
+        return lambda top, out: color.write_descriptors(
+            cells[top * stride :], stride, size // pitch, out
+        )

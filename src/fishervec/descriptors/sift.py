@@ -1,0 +1,71 @@
+"""Dense SIFT and RootSIFT."""
+
+import math
+from collections.abc import Sequence
+
+from fishervec.checks import check_flag, check_real
+from fishervec.data.images import Pixels
+from fishervec.descriptors.grid import Grid, GridDescriptor, RowWriter, check_sizes
+from fishervec.kernels import sift
+
+
+class DenseSift(GridDescriptor):
+    """Histograms of gradient orientations on regular grids: 128 values a patch.
+
+    The values are those of VLFeat's dense SIFT with a flat window: orientation t of cell (x, y) is
+    at t + 8x + 32y, and the vector is L2-normalised, clipped at 0.2 and normalised again.
+
+    Parameters
+    ----------
+    step : int
+        Pixels between patches. Bin sizes that share a factor with it are the fastest.
+    bin_sizes : sequence of int
+        The side of one of a patch's 4 × 4 cells, in pixels, for each scale.
+    root : bool
+        Give RootSIFT: the square root of the L1-normalised descriptor.
+    smoothing : float
+        Blur the image first by a Gaussian whose deviation is this share of the bin size.
+    pixels : int, optional
+        Bring each image to about this many pixels first.
+    """
+
+    def __init__(
+        self,
+        step: int = 4,
+        bin_sizes: Sequence[int] = (4, 6, 8),
+        *,
+        root: bool = True,
+        smoothing: float = 1 / 6,
+        pixels: int | None = None,
+    ) -> None:
+        self.step = step
+        self.bin_sizes = bin_sizes
+        self.root = root
+        self.smoothing = smoothing
+        self.pixels = pixels
+
+    @property
+    def dimension(self) -> int:
+        return sift.SIZE
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_sizes("bin_sizes", self.bin_sizes)
+        check_flag("root", self.root)
+        check_real("smoothing", self.smoothing, 0, 1)
+
+    def _grids(self, height: int, width: int) -> list[Grid]:
+        # Only the centres of the cells have to lie inside the image.
+        return [
+            Grid(height, width, int(self.step), (sift.CELLS - 1) * size + 1, sift.CELLS * size)
+            for size in map(int, self.bin_sizes)
+        ]
+
+    def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
+        size = grid.side // sift.CELLS
+        pitch = math.gcd(grid.step, size)
+        cells = sift.pool_cells(sift.smooth(image, size * self.smoothing), grid.width, size, pitch)
+        stride = grid.step // pitch
+        return lambda top, out: sift.write_descriptors(
+            cells[top * stride :], stride, size // pitch, size, bool(self.root), out
+        )

@@ -1,0 +1,106 @@
+"""One ordered map over threads, which all parallel work goes through."""
+
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+from fishervec.checks import InputError, check_whole
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Called with the name of a stage, the steps done, and the steps in all.
+progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar(
+    "progress_listener", default=None
+)
+
+_MAX_JOBS = 4096
+_QUEUED_PER_THREAD = 4
+
+
+def map_ordered(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, stage: str = ""
+) -> Iterator[Result]:
+    """Yield ``function(item)`` in the order of ``items``, computing only a few results ahead.
+
+    Callers cut their work into the same items for any ``n_jobs``, and so get the same results.
+    """
+    threads = min(count_threads(n_jobs), len(items))
+    with single_threaded_blas():
+        results = _map_on_threads(function, items, threads) if threads > 1 else map(function, items)
+        yield from track(results, len(items), stage)
+
+
+def track(items: Iterable[Item], total: int, stage: str) -> Iterator[Item]:
+    """Pass on ``items``, telling the progress listener of each if the stage has a name."""
+    listener = progress_listener.get()
+    if listener is None or not stage:
+        yield from items
+        return
+    listener(stage, 0, total)
+    for done, item in enumerate(items, start=1):
+        listener(stage, done, total)
+        yield item
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Read ``n_jobs`` as scikit-learn does: -1 is every core that this process may use."""
+    if n_jobs is not None:
+        check_whole("n_jobs", n_jobs, -_MAX_JOBS, _MAX_JOBS)
+    if n_jobs == 0:
+        raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for all cores")
+    return effective_n_jobs(n_jobs)
+
+
+def _map_on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="fishervec")
+    queued: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            queued.append(pool.submit(function, item))
+            if len(queued) >= _QUEUED_PER_THREAD * threads:
+                yield queued.popleft().result()
+        while queued:
+            yield queued.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread for as long as anybody asks: the setting is process-wide."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._holders = 0
+
+    @functools.cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limit = self._libraries.limit(limits=1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limit.restore_original_limits()
+
+
+# BLAS's own threads would fight with ours, and its rounding depends on how many it has.
+single_threaded_blas = _BlasLimit()

@@ -1,0 +1,40 @@
+"""The base of everything that can be named in a recipe or stored in a model."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from fishervec.checks import check_whole
+
+
+class Component(BaseEstimator):
+    """A scikit-learn estimator that declares what it learns, and can check itself."""
+
+    _learnt: ClassVar[tuple[str, ...]] = ()  # the attributes that a file must hold
+
+    def _check_settings(self) -> None:
+        """Raise `InputError` unless the constructor's arguments are usable."""
+
+    def _prepare(self) -> None:
+        """Check the learnt attributes against each other, and derive what kernels need."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(hasattr(self, name) for name in self._learnt)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # Kernel layouts belong to the processor, and a pickle may come from another.
+        if self.__sklearn_is_fitted__():
+            self._prepare()
+
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+def make_rng(random_state: RandomState) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    if not isinstance(random_state, np.random.Generator | None):
+        check_whole("the seed (random_state)", random_state, 0, 2**64 - 1)
+    return np.random.default_rng(random_state)
