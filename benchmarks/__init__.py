@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy beside the peers. docs/benchmarks.md says how to run them."""

@@ -1,0 +1,3 @@
+from fishervec.cli.main import main
+
+main()

@@ -1,0 +1,171 @@
+"""The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
+
+import sys
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import fishervec as fv
+from fishervec.cli.terminal import progress_bars, say
+
+if TYPE_CHECKING:
+    from fishervec.pipeline.classifier import ImageClassifier
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class RowFormat(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by train.")]
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a CSV label table.")
+]
+Images = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where a table's images are, if not beside the table."),
+]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Threads; -1 is all cores.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fishervec {fv.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Learn to categorize and tag images from examples, in seconds, on a CPU."""
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FOLDER]", help="Keep the pictures and the model in this folder."),
+    ] = None,
+    jobs: Jobs = -1,
+) -> None:
+    """Train and evaluate on tiles of public-domain photographs."""
+    from tempfile import TemporaryDirectory
+
+    from fishervec.data.demo import write_demo_images
+
+    with TemporaryDirectory(prefix="fishervec-demo-") as scratch:
+        home = folder or Path(scratch)
+        write_demo_images(home)
+        model = _train(home / "train", None, "default", 0, jobs)
+        _evaluate(model, home / "test", None, Format.TABLE)
+        if folder:
+            model.save(folder / "demo.fv")
+            say(f"Try: fishervec predict {folder / 'demo.fv'} {folder / 'test' / 'cat'}")
+
+
+@app.command()
+def train(
+    data: Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="File to write.")],
+    recipe: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="default, fast, or a TOML file.")
+    ] = "default",
+    images: Images = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    jobs: Jobs = -1,
+) -> None:
+    """Learn a model from labelled images."""
+    from fishervec.storage.model_file import check_model_output
+
+    check_model_output(output)
+    _train(data, images, recipe, seed, jobs).save(output)
+    say(f"Saved {output}")
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    data: Data,
+    images: Images = None,
+    format: Annotated[Format, typer.Option(help="How to print the figures.")] = Format.TABLE,
+    jobs: Jobs = -1,
+) -> None:
+    """Measure a model on labelled images."""
+    _evaluate(_load_classifier(model, jobs), data, images, format)
+
+
+@app.command()
+def predict(
+    model: Model,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images or folders.")],
+    format: Annotated[RowFormat, typer.Option(help="How to print the labels.")] = RowFormat.TABLE,
+    jobs: Jobs = -1,
+) -> None:
+    """Label images. One that cannot be read gets an error in its row, and the exit status is 1."""
+    from fishervec.cli.predictions import print_predictions
+    from fishervec.data.folders import expand_paths
+
+    classifier = _load_classifier(model, jobs)
+    if print_predictions(classifier, expand_paths(paths), format):
+        raise typer.Exit(1)
+
+
+@app.command()
+def info(model: Model) -> None:
+    """Say what a model is: its classes, channels and settings."""
+    from fishervec.cli.reports import print_model
+
+    print_model(fv.load(model))
+
+
+def _train(data: Path, images: Path | None, recipe: str, seed: int, jobs: int) -> "ImageClassifier":
+    start = time.perf_counter()
+    dataset = fv.read_dataset(data, images)
+    with progress_bars():
+        model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs).fit(*dataset)
+    say(
+        f"Learnt {len(model.classes_):,} classes from {len(dataset.images):,} images "
+        f"in {time.perf_counter() - start:.1f} s"
+    )
+    return model
+
+
+def _evaluate(model: "ImageClassifier", data: Path, images: Path | None, format: Format) -> None:
+    from fishervec.cli.reports import print_figures
+
+    dataset = fv.read_dataset(data, images)
+    with progress_bars():
+        figures = model.evaluate(*dataset)
+    print_figures(figures, format)
+
+
+def _load_classifier(path: Path, jobs: int) -> "ImageClassifier":
+    model = fv.load(path)
+    if not isinstance(model, fv.ImageClassifier):
+        raise fv.InputError(f"{path}: holds an encoder, which knows no classes")
+    return model.set_params(n_jobs=jobs)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fishervec")
+    except fv.InputError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(1)

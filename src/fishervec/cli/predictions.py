@@ -1,0 +1,71 @@
+"""The output of ``fishervec predict``."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fishervec.checks import InputError
+from fishervec.cli.terminal import print_table, printable, progress_bars, say
+from fishervec.pipeline.classifier import ImageClassifier
+
+Row = dict[str, Any]
+
+
+def print_predictions(model: ImageClassifier, paths: list[Path], format: str) -> int:
+    """Print one row for each image, and return how many could not be read."""
+    classes = model.classes_.astype(str).tolist()
+    errors: list[InputError] = []
+
+    def rows() -> Iterator[Row]:
+        # CSV and JSON rows are printed as they come, and would tear a bar on the same screen.
+        with progress_bars(format == "table" or not sys.stdout.isatty()):
+            for result, path in zip(model.predict_each(paths), paths, strict=True):
+                if isinstance(result, InputError):
+                    errors.append(result)
+                    yield {"path": str(path), "error": str(result).removeprefix(f"{path}: ")}
+                    continue
+                chosen = model.decide(result[None])[0]
+                labels = [classes[c] for c in (-result).argsort(kind="stable") if chosen[c]]
+                scores = dict(zip(classes, result.tolist(), strict=True))
+                yield {"path": str(path), "labels": labels, "scores": scores}
+
+    if format == "csv":
+        _print_csv(rows(), classes)
+    elif format == "json":
+        _print_json(rows())
+    else:
+        print_table([("image", "labels"), *((row["path"], _summary(row)) for row in rows())])
+    for error in errors:
+        say(f"error: {error}")
+    return len(errors)
+
+
+def _summary(row: Row) -> str:
+    if "error" in row:
+        return f"error: {row['error']}"
+    return ", ".join(f"{label} ({row['scores'][label]:.0%})" for label in row["labels"]) or "(none)"
+
+
+def _print_json(rows: Iterable[Row]) -> None:
+    print("[", end="")
+    for index, row in enumerate(rows):
+        print("," if index else "", json.dumps(row), sep="\n  ", end="")
+    print("\n]")
+
+
+def _print_csv(rows: Iterable[Row], classes: list[str]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_as_text, ["path", "labels", *classes, "error"]))
+    for row in rows:
+        scores = [f"{row['scores'][name]:.6f}" if "scores" in row else "" for name in classes]
+        labels, error = ",".join(row.get("labels", [])), row.get("error", "")
+        writer.writerow([_as_text(row["path"]), _as_text(labels), *scores, _as_text(error)])
+
+
+def _as_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

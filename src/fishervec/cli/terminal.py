@@ -1,0 +1,64 @@
+"""Messages, tables and progress bars, in which users' text stays text."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a file name cannot steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(message: str) -> None:
+    """Write one line to standard error, which keeps standard output for results."""
+    print(printable(message), file=sys.stderr)
+
+
+def print_table(rows: Sequence[Sequence[object]], numbers_from: int | None = None) -> None:
+    """Print aligned columns, never cut or wrapped. Those from ``numbers_from`` align right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = []
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            space = " " * (width - cell_len(cell))
+            is_number = numbers_from is not None and column >= numbers_from
+            padded.append(space + cell if is_number else cell + space)
+        print("  ".join(padded).rstrip())
+
+
+@contextmanager
+def progress_bars(wanted: bool = True) -> Iterator[None]:
+    """Show the library's current stage on standard error, if that is a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    from fishervec.execution import progress_listener
+
+    console = Console(stderr=True)
+    if not (wanted and console.is_terminal):
+        yield
+        return
+    columns = (
+        progress.TextColumn("{task.description:<18}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(stage: str, done: int, total: int) -> None:
+            if done:
+                bar.update(task, completed=done)
+            else:
+                bar.reset(task, total=total, description=stage)
+
+        token = progress_listener.set(show)
+        try:
+            yield
+        finally:
+            progress_listener.reset(token)

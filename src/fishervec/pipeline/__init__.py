@@ -1,0 +1,1 @@
+"""Recipes, and the estimators that go from images to signatures and labels."""

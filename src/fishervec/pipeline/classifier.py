@@ -1,0 +1,144 @@
+"""From images to labels."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fishervec.checks import InputError, check_array, check_choice
+from fishervec.classifiers.calibration import probabilities
+from fishervec.data.images import ImageLike, as_images, read_nth
+from fishervec.data.labels import FORMS, read_labels, write_labels
+from fishervec.execution import map_ordered
+from fishervec.kernels.compiler import Doubles
+from fishervec.pipeline.encoder import ImageEncoder
+from fishervec.pipeline.recipe import RecipeLike, read_recipe
+from fishervec.storage.component import Component, RandomState, make_rng
+from fishervec.storage.model_file import write_model
+
+
+class ImageClassifier(ClassifierMixin, Component):
+    """Learn to categorize or tag images from examples.
+
+    Parameters
+    ----------
+    recipe : str, path or dict
+        The name of a built-in recipe, a TOML file, or the contents of one.
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads; -1 is all cores. The model does not depend on it.
+
+    Attributes
+    ----------
+    classes_ : array of shape (C,)
+    encoder_ : ImageEncoder
+    channel_weights_ : dict
+        Each channel's share, as chosen by cross-validation.
+    """
+
+    _learnt = ("classes_", "class_counts_", "n_images_", "label_form_", "encoder_", "classifier_")
+
+    def __init__(
+        self,
+        recipe: RecipeLike = "default",
+        *,
+        random_state: RandomState = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.recipe = recipe
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, images: Iterable[ImageLike], labels: Any) -> Self:
+        """Learn from paths, arrays or PIL images.
+
+        ``labels`` is one label an image, a list an image (which may be empty), or a 0/1 matrix.
+        """
+        images = as_images(images)
+        targets = read_labels(labels, len(images))
+        classifier = read_recipe(self.recipe).classifier
+        classifier.check_targets(targets)
+        seed = int(make_rng(self.random_state).integers(2**31))
+        encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs)
+        classifier.set_params(random_state=seed, n_jobs=self.n_jobs)
+        classifier.fit(encoder.fit_transform(images), targets, list(encoder.columns_.values()))
+
+        self.encoder_, self.classifier_ = encoder, classifier
+        self.classes_, self.label_form_ = targets.classes, targets.form
+        self.class_counts_, self.n_images_ = targets.matrix.sum(axis=0), len(images)
+        self._prepare()
+        return self
+
+    def predict(self, images: Iterable[ImageLike]) -> Any:
+        """Return labels, in the form in which they were given to `fit`."""
+        return write_labels(
+            self.decide(self.predict_proba(images)), self.classes_, self.label_form_
+        )
+
+    def predict_proba(self, images: Iterable[ImageLike]) -> Doubles:
+        """Return each class's probability, of shape (images, classes).
+
+        With one label an image, each row adds up to 1, and classes count as equally likely before
+        the image is seen. Otherwise each label has a probability of its own.
+        """
+        rows = []
+        for row in self.predict_each(images):
+            if isinstance(row, InputError):
+                raise row
+            rows.append(row)
+        return np.reshape(rows, (-1, len(self.classes_)))
+
+    def predict_each(self, images: Iterable[ImageLike]) -> Iterator[Doubles | InputError]:
+        """Yield each image's probabilities, or the error that reading it gave, and carry on."""
+        check_is_fitted(self)
+        readable, encoder = as_images(images), self.encoder_
+        channels = [name for name, weight in self.channel_weights_.items() if weight]
+
+        def predict_one(index: int) -> Doubles | InputError:
+            try:
+                image = read_nth(readable, index, encoder.pixels_)
+            except InputError as error:
+                return error
+            signature = np.zeros(encoder.n_features_out_, np.float32)
+            encoder.encode(image, signature, channels)
+            return probabilities(self.classifier_.logits(signature), self.label_form_ == "single")
+
+        return map_ordered(predict_one, range(len(readable)), self.n_jobs, "Predicting")
+
+    def decide(self, scores: Doubles) -> Any:
+        """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
+        if self.label_form_ == "single":
+            return np.arange(len(self.classes_)) == scores.argmax(axis=1)[:, None]
+        return scores >= 0.5
+
+    def score(self, images: Iterable[ImageLike], labels: Any) -> float:
+        """Return the share of images whose labels are predicted exactly."""
+        images = as_images(images)
+        truth = read_labels(labels, len(images)).aligned_with(self.classes_)
+        return float((self.decide(self.predict_proba(images)) == truth).all(axis=1).mean())
+
+    def evaluate(self, images: Iterable[ImageLike], labels: Any) -> dict[str, Any]:
+        """Measure the model on labelled images: the figures of ``fishervec evaluate``."""
+        from fishervec.metrics import summarize  # scikit-learn's metrics are slow to import
+
+        check_is_fitted(self)
+        images = as_images(images)
+        truth = read_labels(labels, len(images)).aligned_with(self.classes_)
+        return summarize(truth, self.predict_proba(images), self.classes_.astype(str).tolist())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `fishervec.load` reads."""
+        check_is_fitted(self)
+        write_model(Path(path), self)
+
+    def _prepare(self) -> None:
+        self.classes_, self.class_counts_ = np.array(self.classes_), np.array(self.class_counts_)
+        check_choice("the form of the labels", self.label_form_, FORMS)
+        shape = (len(self.classes_), self.encoder_.n_features_out_)
+        check_array("the classifier's weights", self.classifier_.coef_, shape)
+        weights = self.classifier_.channel_weights_.tolist()
+        self.channel_weights_ = dict(zip(self.encoder_.columns_, weights, strict=True))

@@ -1,0 +1,127 @@
+"""From images to signatures, through all of a recipe's channels."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fishervec.checks import InputError, naming
+from fishervec.data.images import ImageLike, Pixels, as_images, check_pixels, has_color, read_nth
+from fishervec.descriptors.grid import GridDescriptor
+from fishervec.encoders.fisher import FisherVector
+from fishervec.execution import map_ordered
+from fishervec.kernels.compiler import Floats
+from fishervec.pipeline.recipe import RecipeLike, read_recipe
+from fishervec.storage.component import Component, RandomState, make_rng
+from fishervec.storage.model_file import write_model
+
+# The images that vocabularies are learnt from are decoded once, and held for all channels.
+_SAMPLE_PIXELS = 20_000_000
+_SAMPLE_IMAGES = (20, 1000)
+
+
+class ImageEncoder(TransformerMixin, Component):
+    """Turn each image into one signature: those of the recipe's channels, side by side.
+
+    Parameters
+    ----------
+    recipe : str, path or dict
+        The name of a built-in recipe, a TOML file, or the contents of one.
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads; -1 is all cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    descriptors_, encoders_ : dict
+        Each channel's parts, by its name. Grey images leave out the colour channels.
+    columns_ : dict of slice
+        Where each channel lies in a signature.
+    n_features_out_ : int
+    """
+
+    _learnt = ("pixels_", "descriptors_", "encoders_")
+
+    def __init__(
+        self,
+        recipe: RecipeLike = "default",
+        *,
+        random_state: RandomState = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.recipe = recipe
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
+        """Learn each channel's projection and vocabulary from a sample of the images."""
+        recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
+        sample = self._read_sample(as_images(images), recipe.pixels, rng)
+        in_color = any(map(has_color, sample))
+        descriptors: dict[str, GridDescriptor] = {}
+        encoders: dict[str, FisherVector] = {}
+        for name, (descriptor, encoder) in recipe.channels.items():
+            encoder.set_params(random_state=int(rng.integers(2**31)), n_jobs=self.n_jobs)
+            if in_color or not descriptor.uses_color:
+                with naming(f"channel {name}"):
+                    encoders[name] = encoder.fit(descriptor.transform(sample))
+                descriptors[name] = descriptor
+        if not descriptors:
+            raise InputError("the images are grey, and the recipe has only colour channels")
+        self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders
+        self._prepare()
+        return self
+
+    def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> Floats:
+        """Fit, then transform."""
+        images = as_images(images)  # an iterator can be read only once
+        return self.fit(images).transform(images)
+
+    def transform(self, images: Iterable[ImageLike]) -> Floats:
+        """Return one float32 signature for each image, as the rows of a matrix."""
+        check_is_fitted(self)
+        readable = as_images(images)
+        signatures = np.empty((len(readable), self.n_features_out_), np.float32)
+
+        def encode(index: int) -> None:
+            self.encode(read_nth(readable, index, self.pixels_), signatures[index])
+
+        list(map_ordered(encode, range(len(readable)), self.n_jobs, "Encoding"))
+        return signatures
+
+    def encode(self, image: Pixels, out: Floats, channels: Iterable[str] | None = None) -> None:
+        """Write all or some channels of a signature, for an image that is read and resized."""
+        for name in self.columns_ if channels is None else channels:
+            blocks = self.descriptors_[name].blocks(image)
+            self.encoders_[name].encode(blocks, out[self.columns_[name]])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted encoder to one file, which `fishervec.load` reads."""
+        check_is_fitted(self)
+        write_model(Path(path), self)
+
+    def _read_sample(
+        self, images: Sequence[ImageLike], pixels: int, rng: np.random.Generator
+    ) -> list[Pixels]:
+        if not len(images):
+            raise InputError("there are no images to learn from")
+        count = np.clip(_SAMPLE_PIXELS // pixels, *_SAMPLE_IMAGES)
+        chosen = sorted(rng.permutation(len(images))[:count].tolist())
+        return list(
+            map_ordered(lambda i: read_nth(images, i, pixels), chosen, self.n_jobs, "Reading")
+        )
+
+    def _prepare(self) -> None:
+        check_pixels(self.pixels_)
+        if not self.encoders_ or list(self.encoders_) != list(self.descriptors_):
+            raise InputError("each channel needs one descriptor and one encoder")
+        self.columns_: dict[str, slice] = {}
+        self.n_features_out_ = 0
+        for name, encoder in self.encoders_.items():
+            start = self.n_features_out_
+            self.n_features_out_ += encoder.n_features_out_
+            self.columns_[name] = slice(start, self.n_features_out_)

@@ -1,0 +1,94 @@
+"""Recipes: small TOML files that name the channels and the classifier."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fishervec.checks import InputError, naming
+from fishervec.classifiers.svm import LinearSvm
+from fishervec.data.images import check_pixels
+from fishervec.descriptors.grid import GridDescriptor
+from fishervec.encoders.fisher import FisherVector
+from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS
+from fishervec.storage.component import Component
+
+RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
+Part = TypeVar("Part", bound=Component)
+
+MAX_CHANNELS = 16
+
+_FOLDER = Path(__file__).with_name("recipes")
+_DEFAULT_PIXELS = 256 * 256
+_SET_BY_CALLER = {"n_jobs", "random_state"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    pixels: int
+    channels: dict[str, tuple[GridDescriptor, FisherVector]]
+    classifier: LinearSvm
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def read_recipe(recipe: RecipeLike) -> Recipe:
+    """Build unfitted parts from a built-in recipe's name, a TOML file, or the same as a dict."""
+    if isinstance(recipe, Mapping):
+        with naming("recipe"):
+            return _build(recipe)
+    path = _FOLDER / f"{recipe}.toml" if recipe in recipe_names() else Path(recipe)
+    with naming(recipe):
+        if not path.is_file():
+            raise InputError(f"no such recipe; give a TOML file or {', '.join(recipe_names())}")
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"is not TOML in UTF-8 ({error})") from error
+        return _build(table)
+
+
+def _build(table: Mapping[str, Any]) -> Recipe:
+    _check_keys(table, ("pixels", "channels", "classifier"))
+    pixels = table.get("pixels", _DEFAULT_PIXELS)
+    check_pixels(pixels)
+    named = table.get("channels")
+    if not isinstance(named, Mapping) or not 1 <= len(named) <= MAX_CHANNELS:
+        raise InputError(f"needs 1 to {MAX_CHANNELS} channels, such as [channels.sift]")
+    channels = {}
+    for name, channel in named.items():
+        with naming(f"channel {name}"):
+            _check_keys(channel, ("descriptor", "encoder"))
+            channels[str(name)] = (
+                _build_part("descriptor", channel.get("descriptor"), DESCRIPTORS),
+                _build_part("encoder", channel.get("encoder"), ENCODERS),
+            )
+    classifier = table.get("classifier", {"type": LinearSvm.__name__})
+    return Recipe(pixels, channels, _build_part("classifier", classifier, CLASSIFIERS))
+
+
+def _build_part(role: str, table: Any, kinds: Collection[type[Part]]) -> Part:
+    by_name = {kind.__name__: kind for kind in kinds}
+    with naming(role):
+        if not isinstance(table, Mapping) or str(table.get("type")) not in by_name:
+            raise InputError(f"needs a type, which is one of {', '.join(by_name)}")
+        part = by_name[table["type"]]()
+        settings = {key: value for key, value in table.items() if key != "type"}
+        _check_keys(settings, [key for key in part.get_params() if key not in _SET_BY_CALLER])
+        part.set_params(**settings)._check_settings()
+        return part
+
+
+def _check_keys(table: Any, known: Collection[str]) -> None:
+    if not isinstance(table, Mapping):
+        raise InputError(f"must be a table with the keys {', '.join(known)}")
+    for key in table:
+        if key not in known:
+            close = difflib.get_close_matches(str(key), known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
+            raise InputError(f"unknown key {key!r}; {hint}")
