@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+import numpy as np
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
@@ -33,6 +34,7 @@ def map_ordered(
 
     Callers cut their work into the same items for any ``n_jobs``, and so get the same results.
     """
+    _keep_freed_memory()
     threads = min(count_threads(n_jobs), len(items))
     with single_threaded_blas():
         results = _map_on_threads(function, items, threads) if threads > 1 else map(function, items)
@@ -58,6 +60,15 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for all cores")
     return effective_n_jobs(n_jobs)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each image's buffers to the system, only to fault them in again.
+
+    Its thresholds for that rise to the largest block yet freed, up to 32 MB: see mallopt(3).
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 def _map_on_threads(

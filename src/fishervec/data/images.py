@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fishervec.checks import InputError, check_whole, naming
+from fishervec.kernels.resample import Taps, cubic_taps, resample
 
 ImageLike = str | os.PathLike[str] | NDArray[Any] | Image.Image
 Pixels = NDArray[np.float32]
@@ -30,6 +31,7 @@ SUFFIXES = {
 
 _CLOSE_ENOUGH = 1.15  # resampling blurs, so an area within this factor is left alone
 _MAX_ASPECT = 32  # a longer image is squeezed, so that patches still fit across it
+_STRIP_ROWS, _STRIP_VALUES = 16, 2**20
 _OVERSHOOT = 0.5  # how far filters and noise may take floats outside [0, 1]
 _TINT = 2.5 / 255  # bands that differ by less are grey, give or take compression
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in JPEG and Pillow
@@ -89,10 +91,18 @@ def has_color(image: Pixels) -> bool:
     return image.ndim == 3 and bool(np.abs(image[..., ::2] - image[..., 1:2]).max() > _TINT)
 
 
-def resize(plane: Pixels, height: int, width: int) -> Pixels:
-    """Resample one band with an antialiased cubic."""
-    resized = Image.fromarray(plane).resize((width, height), Image.Resampling.BICUBIC)
-    return np.clip(np.asarray(resized), 0, 1)
+def resize(image: NDArray[Any], height: int, width: int) -> Pixels:
+    """Resample an array of any accepted type and bands with an antialiased cubic."""
+    down, across = cubic_taps(image.shape[0], height), cubic_taps(image.shape[1], width)
+    image = np.atleast_3d(image)
+    out = np.empty((height, width, 1 if image.shape[2] < 3 else 3), np.float32)
+    # In strips, so that a large photograph is never held as floats.
+    strip = max(_STRIP_ROWS, _STRIP_VALUES * height // image.size)
+    for top in range(0, height, strip):
+        starts, weights = (part[top : top + strip] for part in down)
+        rows = _to_pixels(image[starts[0] : starts[-1] + weights.shape[1]])
+        resample(rows, Taps(starts - starts[0], weights), across, out[top : top + strip])
+    return _without_single_band(out)
 
 
 def _decode(path: str | os.PathLike[str], pixels: int | None) -> NDArray[Any]:
@@ -137,20 +147,22 @@ def _scale(array: NDArray[Any], pixels: int | None) -> Pixels:
             f"bands, not {array.shape}"
         )
     size = array.shape[:2] if pixels is None else _fit(array.shape[0], array.shape[1], pixels)
-    if size == array.shape[:2] and array.shape[2] in (1, 3):
-        image = _to_unit_range(array)
-        return image[..., 0] if image.shape[2] == 1 else image
-    planes = [plane if plane.shape == size else resize(plane, *size) for plane in _planes(array)]
-    return planes[0] if len(planes) == 1 else np.dstack(planes)
+    if size != array.shape[:2]:
+        return resize(array, *size)
+    return _without_single_band(_to_pixels(array))
 
 
-def _planes(array: NDArray[Any]) -> Iterator[Pixels]:
-    """Yield the bands on white, one at a time: all of a large photo's floats need not be held."""
-    bands = array.shape[2]
-    alpha = _to_unit_range(array[..., -1]) if bands in (2, 4) else None
-    for band in range(1 if bands < 3 else 3):
-        plane = _to_unit_range(array[..., band])
-        yield plane if alpha is None else plane * alpha + (1 - alpha)
+def _without_single_band(image: Pixels) -> Pixels:
+    return image[..., 0] if image.shape[2] == 1 else image
+
+
+def _to_pixels(array: NDArray[Any]) -> Pixels:
+    """Floats of 1 or 3 bands, on white."""
+    floats = _to_unit_range(array)
+    if array.shape[2] in (1, 3):
+        return floats
+    alpha = floats[..., -1:]
+    return floats[..., :-1] * alpha + (1 - alpha)
 
 
 def _to_unit_range(array: NDArray[Any]) -> Pixels:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fishervec.densities.statistics import Statistics
-from fishervec.descriptors.sets import DescriptorSet
+from fishervec.descriptors.sets import DescriptorSet, split
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import pack_mixture
 
-_CHUNK = 8192  # descriptors for one thread at a time
 _EMPTY = 0.01  # of an average descriptor's weight
 _SPLIT_OFFSET = 0.2  # deviations
 
@@ -25,13 +24,13 @@ def expect(mixture: Mixture, sample: DescriptorSet, n_jobs: int | None) -> Stati
     """The E step."""
     packed = pack_mixture(*mixture)
 
-    def add_chunk(start: int) -> Statistics:
-        chunk, statistics = sample.take(slice(start, start + _CHUNK)), Statistics.zeros(packed)
+    def add_chunk(chunk: DescriptorSet) -> Statistics:
+        statistics = Statistics.zeros(packed)
         statistics.add(chunk.values, chunk.weights)
         return statistics
 
     statistics = Statistics.zeros(packed)
-    for part in map_ordered(add_chunk, range(0, len(sample), _CHUNK), n_jobs):
+    for part in map_ordered(add_chunk, list(split(sample)), n_jobs):
         statistics += part
     return statistics
 

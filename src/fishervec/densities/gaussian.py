@@ -13,7 +13,7 @@ from fishervec.densities.seeding import seed_mixture
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.sets import DescriptorSet, as_set, split
 from fishervec.execution import map_ordered, track
-from fishervec.kernels.compiler import Doubles
+from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.mixture import pack_mixture
 from fishervec.storage.component import Component, RandomState, make_rng
 
@@ -98,10 +98,13 @@ class GaussianVocabulary(DensityMixin, Component):
     def score_samples(self, X: ArrayLike) -> Doubles:
         """Return log p(x) for each row of ``X``."""
         check_is_fitted(self)
-        parts = map_ordered(
-            lambda block: self.new_statistics().add(block.values), list(split(X)), self.n_jobs
-        )
-        return np.concatenate([np.empty(0), *parts])
+
+        def score_block(block: DescriptorSet) -> Floats:
+            log_densities = np.empty(len(block), np.float32)
+            self.new_statistics().add(block.values, None, log_densities)
+            return log_densities
+
+        return np.concatenate([np.empty(0), *map_ordered(score_block, list(split(X)), self.n_jobs)])
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Return the mean of log p(x) over the rows of ``X``."""

@@ -1,5 +1,6 @@
 """The additive statistics from which EM and every mixture-based signature are made."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from fishervec.checks import InputError
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 from fishervec.kernels.mixture import PackedMixture, add_statistics
+
+_NONE = np.empty(0, np.float32)
 
 
 @dataclass(eq=False)
@@ -39,25 +42,28 @@ class Statistics:
         """Σγz², of shape (K, D)."""
         return self.moments[1, :, : len(self.mixture.centre)]
 
-    def add(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floats:
-        """Add descriptors of shape (T, D), and return the log p(x) of each."""
+    def add(
+        self,
+        values: NDArray[Any],
+        weights: NDArray[Any] | None = None,
+        log_densities: Floats = _NONE,
+    ) -> None:
+        """Add descriptors of shape (T, D). Their log p(x) go into ``log_densities``, if given."""
         mixture = self.mixture
         check_dimension(values, len(mixture.centre))
         if values.dtype != np.float32:
             # Centred before it is rounded, data far from the origin keep their precision.
             values = np.subtract(values, mixture.centre, dtype=np.float64)
             mixture = mixture._replace(centre=np.zeros_like(mixture.centre))
-        if weights is not None:
-            weights = np.ascontiguousarray(weights, np.float32)
         values = np.ascontiguousarray(values, np.float32)
-        log_densities = add_statistics(mixture, values, weights, self.counts, *self.moments)
+        shares = _NONE if weights is None else np.ascontiguousarray(weights, np.float32)
+        self.log_likelihood += add_statistics(
+            values, shares, *mixture, self.counts, *self.moments, log_densities
+        )
         # NaN and infinity reach the likelihood, so finding them takes no pass over the values.
-        if not log_densities.min(initial=0) > -1e37:
+        if not math.isfinite(self.log_likelihood):
             raise InputError("the descriptors hold NaN, infinity or values too large to square")
-        self.total += len(values) if weights is None else weights.sum(dtype=np.float64)
-        terms = log_densities if weights is None else log_densities * weights
-        self.log_likelihood += terms.sum(dtype=np.float64)
-        return log_densities
+        self.total += len(values) if weights is None else shares.sum(dtype=np.float64)
 
     def __iadd__(self, other: "Statistics") -> Self:
         self.counts += other.counts

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
@@ -45,6 +46,16 @@ class Grid(NamedTuple):
         return max(0, (self.width - self.extent) // self.step + 1)
 
 
+class Strip(NamedTuple):
+    """Some whole rows of a grid."""
+
+    grid: Grid
+    top: int
+    rows: int
+
+
+Block = tuple[Strip, ...]
+
 # Fills an array of shape (some rows, columns, D), starting at a given row of the grid.
 RowWriter = Callable[[int, Floats], None]
 
@@ -82,37 +93,30 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
     def describe(self, image: ImageLike) -> DescriptorSet:
         """Return all descriptors of one image: scale by scale, each in reading order."""
         self._check_settings()
-        pixels, grids = self._lay_out(read_image(image, self.pixels))
-        total = sum(grid.rows * grid.columns for grid in grids)
-        values = np.empty((total, self.dimension), np.float32)
-        positions = np.empty((total, 3), np.float32)
-        start = 0
-        for grid in grids:
-            part = slice(start, start + grid.rows * grid.columns)
-            self._writer(pixels, grid)(0, values[part].reshape(grid.rows, grid.columns, -1))
-            positions[part] = _positions(grid, 0, grid.rows)
-            start = part.stop
-        return DescriptorSet(values, positions)
+        pixels = read_image(image, self.pixels)
+        if whole := next(self._blocks(pixels, sys.maxsize, _positions), None):
+            return whole
+        return DescriptorSet(
+            np.empty((0, self.dimension), np.float32), np.empty((0, 3), np.float32)
+        )
 
     def blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
-        """Yield the same descriptors a few rows at a time, for an image from `read_image`."""
-        image, grids = self._lay_out(
-            image if self.pixels is None else read_image(image, self.pixels)
-        )
-        for grid in grids:
-            write = self._writer(image, grid)
-            height = max(1, BLOCK_ROWS // grid.columns)
-            for top in range(0, grid.rows, height):
-                rows = min(height, grid.rows - top)
-                values = np.empty((rows, grid.columns, self.dimension), np.float32)
-                write(top, values)
-                yield DescriptorSet(
-                    values.reshape(-1, self.dimension), _block_positions(grid, top, rows)
-                )
+        """Yield the same descriptors in pieces of bounded size, for an image from `read_image`."""
+        image = image if self.pixels is None else read_image(image, self.pixels)
+        return self._blocks(image, BLOCK_ROWS, _shared_positions)
 
-    def _lay_out(self, image: Pixels) -> tuple[Pixels, list[Grid]]:
-        grids = [grid for grid in self._grids(*image.shape[:2]) if grid.rows and grid.columns]
-        return (to_rgb(image) if self.uses_color else to_grey(image)), grids
+    def _blocks(
+        self, image: Pixels, limit: int, positions_of: Callable[[Block], Floats]
+    ) -> Iterator[DescriptorSet]:
+        image = to_rgb(image) if self.uses_color else to_grey(image)
+        for block in _cut(tuple(self._grids(*image.shape[:2])), limit):
+            positions = positions_of(block)
+            values = np.empty((len(positions), self.dimension), np.float32)
+            for strip, part in _parts(block, values):
+                if not strip.top:
+                    write = self._writer(image, strip.grid)
+                write(strip.top, part)
+            yield DescriptorSet(values, positions)
 
     def _check_settings(self) -> None:
         check_whole("step", self.step, 1, MAX_LENGTH)
@@ -125,18 +129,46 @@ def check_sizes(name: str, sizes: Sequence[int]) -> None:
         check_whole(f"each of {name}", size, 1, MAX_LENGTH)
 
 
-def _positions(grid: Grid, top: int, rows: int) -> Floats:
-    positions = np.empty((rows, grid.columns, 3), np.float32)
-    y, x = np.ogrid[top : top + rows, : grid.columns]
-    positions[..., 0] = (x * grid.step + grid.extent / 2) / grid.width
-    positions[..., 1] = (y * grid.step + grid.extent / 2) / grid.height
-    positions[..., 2] = math.log(grid.side / math.sqrt(grid.height * grid.width)) / 4
+@functools.lru_cache
+def _cut(grids: tuple[Grid, ...], limit: int) -> list[Block]:
+    """Pack the grids' rows, in order, into blocks of about ``limit`` descriptors."""
+    blocks: list[Block] = []
+    room = 0
+    for grid in grids:
+        top = 0
+        while top < grid.rows and grid.columns:
+            if room < grid.columns:
+                blocks.append(())
+                room = max(limit, grid.columns)
+            rows = min(grid.rows - top, room // grid.columns)
+            blocks[-1] += (Strip(grid, top, rows),)
+            top, room = top + rows, room - rows * grid.columns
+    return blocks
+
+
+def _parts(block: Block, array: Floats) -> Iterator[tuple[Strip, Floats]]:
+    """Pair each strip with its rows of ``array``, shaped as (rows, columns, values)."""
+    for strip in block:
+        size = strip.rows * strip.grid.columns
+        yield strip, array[:size].reshape(strip.rows, strip.grid.columns, -1)
+        array = array[size:]
+
+
+def _positions(block: Block) -> Floats:
+    positions = np.empty((sum(strip.rows * strip.grid.columns for strip in block), 3), np.float32)
+    for (grid, top, rows), part in _parts(block, positions):
+        part[..., 0] = (np.arange(grid.columns) * grid.step + grid.extent / 2) / grid.width
+        part[..., 1].T[:] = (np.arange(top, top + rows) * grid.step + grid.extent / 2) / grid.height
+        part[..., 2] = math.log(grid.side / math.sqrt(grid.height * grid.width)) / 4
+    return positions
+
+
+@functools.lru_cache
+def _shared_positions(block: Block) -> Floats:
+    """Most collections have only a few sizes of image."""
+    positions = _positions(block)
     positions.flags.writeable = False
-    return positions.reshape(-1, 3)
-
-
-# Most collections have only a few sizes of image.
-_block_positions = functools.lru_cache(maxsize=128)(_positions)
+    return positions
 
 
 class _DescribedImages(LazySets):

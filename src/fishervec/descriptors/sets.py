@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fishervec.checks import InputError
 
-BLOCK_ROWS = 4096  # few enough to stay in cache from one kernel to the next
+BLOCK_ROWS = 8192  # few enough to stay in cache from one kernel to the next
 
 
 @dataclass(frozen=True, eq=False)

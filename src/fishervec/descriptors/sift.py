@@ -64,7 +64,7 @@ class DenseSift(GridDescriptor):
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
         size = grid.side // sift.CELLS
         pitch = math.gcd(grid.step, size)
-        cells = sift.pool_cells(sift.smooth(image, size * self.smoothing), grid.width, size, pitch)
+        cells = sift.pool_cells(image, size * float(self.smoothing), size, pitch)
         stride = grid.step // pitch
         return lambda top, out: sift.write_descriptors(
             cells[top * stride :], stride, size // pitch, size, bool(self.root), out

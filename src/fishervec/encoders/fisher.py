@@ -14,13 +14,16 @@ from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, as_sets, read_blocks
-from fishervec.encoders import gradients as equations
 from fishervec.encoders.projection import Pca
 from fishervec.encoders.pyramid import Levels, Pyramid
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Floats
+from fishervec.kernels.fisher import write_gradients
+from fishervec.kernels.normalization import normalize
 from fishervec.storage.component import Component, RandomState, make_rng
 
+GRADIENTS = ("weights", "means", "deviations")
+CONVENTIONS = ("improved", "perronnin2007")
 MAX_SIGNATURE = 2**28  # values
 
 
@@ -136,12 +139,14 @@ class FisherVector(TransformerMixin, Component):
     def encode(self, blocks: Iterable[DescriptorSet], out: Floats) -> None:
         """Write the signature of one set, given in blocks, into ``out``."""
         cells = out.reshape(self._pyramid.n_cells, -1)
-        out[:] = 0
-        for cell, sums in self._pool(blocks).items():
-            if sums.total:
-                self._write_cell(sums, cells[cell])
-        if self.l2 and len(cells) > 1:
-            equations.apply_l2(out)
+        pooled = self._pool(blocks)
+        for cell, vector in enumerate(cells):
+            if cell in pooled and pooled[cell].total:
+                self._write_cell(pooled[cell], vector)
+            else:
+                vector[:] = 0
+        if len(cells) > 1:
+            normalize(out, 1, bool(self.l2))
 
     def _pool(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
         """Add up the statistics of each cell of the pyramid."""
@@ -163,17 +168,11 @@ class FisherVector(TransformerMixin, Component):
         return cells
 
     def _write_cell(self, sums: Statistics, out: Floats) -> None:
-        divisor = equations.divisor(self.convention, sums.total)
-        start = 0
-        for gradient, scale in self._terms:
-            values = gradient(sums, self.vocabulary_)
-            np.multiply(
-                values, scale / divisor, out[start : start + values.size].reshape(values.shape)
-            )
-            start += values.size
-        equations.apply_power(out, self.power)
-        if self.l2:
-            equations.apply_l2(out)
+        weights, dimension = self.vocabulary_.weights_, self.vocabulary_.n_features_in_
+        write_gradients(
+            sums.counts, *sums.moments, sums.total, weights, dimension, *self._choices, out
+        )
+        normalize(out, float(self.power), bool(self.l2))
 
     def _features(self, block: DescriptorSet, projection: Pca | None) -> NDArray[Any]:
         """What the vocabulary models: the projected values, then the positions."""
@@ -196,10 +195,10 @@ class FisherVector(TransformerMixin, Component):
         if self.pca is not None:
             Pca(self.pca)._check_settings()
         check_flag("positions", self.positions)
-        check_list("gradients", self.gradients, len(equations.GRADIENTS))
+        check_list("gradients", self.gradients, len(GRADIENTS))
         for name in self.gradients:
-            check_choice("each of gradients", name, equations.GRADIENTS)
-        check_choice("convention", self.convention, equations.CONVENTIONS)
+            check_choice("each of gradients", name, GRADIENTS)
+        check_choice("convention", self.convention, CONVENTIONS)
         check_real("power", self.power, 0.01, 1)
         check_flag("l2", self.l2)
         Pyramid(self.pyramid)
@@ -209,15 +208,11 @@ class FisherVector(TransformerMixin, Component):
         if self.pca != (self.projection_ and self.projection_.n_components):
             raise InputError("pca does not match the learnt projection; call fit")
         self._pyramid = Pyramid(self.pyramid)
-        weights = self.vocabulary_.weights_
-        terms = [
-            equations.gradient_and_information(name, self.convention, weights)
-            for name in equations.GRADIENTS
-            if name in self.gradients
-        ]
-        self._terms = [(gradient, information**-0.5) for gradient, information in terms]
-        dimension = self.vocabulary_.n_features_in_
-        cell = sum(len(scale) * (dimension if scale.ndim == 2 else 1) for _, scale in self._terms)
+        of_weights, of_means, of_deviations = (name in self.gradients for name in GRADIENTS)
+        as_in_2007 = self.convention == "perronnin2007"
+        self._choices = (of_weights, of_means, of_deviations, as_in_2007)
+        means = self.vocabulary_.means_
+        cell = of_weights * (len(means) - as_in_2007) + (of_means + of_deviations) * means.size
         self.n_features_out_ = cell * self._pyramid.n_cells
         if not 0 < self.n_features_out_ <= MAX_SIGNATURE:
             raise InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fishervec.kernels import simd
-from fishervec.kernels.compiler import Floats, In2, In3, Out1, Out3, kernel
+from fishervec.kernels.compiler import Floats, In2, In3, Out3, kernel, scratch
 from fishervec.kernels.simd import broadcast, load, store
 
 CELLS = 4
@@ -17,15 +17,13 @@ def measure_cells(image: Floats, side: int, pitch: int) -> Floats:
     height, width, _ = image.shape
     shape = ((height - side) // pitch + 1, (width - side) // pitch + 1, CELL_SIZE)
     cells = np.empty(shape, np.float32)
-    means, variances = np.empty((2, width * BANDS), np.float32)
-    _measure_cells(image.reshape(height, -1), side, pitch, means, variances, cells)
+    _measure_cells(image.reshape(height, -1), side, pitch, cells)
     return cells
 
 
 @kernel
-def _measure_cells(
-    image: In2, side: int, pitch: int, means: Out1, variances: Out1, cells: Out3
-) -> None:
+def _measure_cells(image: In2, side: int, pitch: int, cells: Out3) -> None:
+    means, variances = scratch(1, image.shape[1])[0], scratch(1, image.shape[1])[0]
     share = np.float32(1 / side)
     for i in range(len(cells)):
         # Down each column first. Sums about the top pixel do not cancel in flat regions.

@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from fishervec.kernels.target import INSTRUCTION_SET
@@ -34,6 +35,7 @@ Out3 = Annotated[Floats, types.float32[:, :, ::1]]
 Sums1 = Annotated[Doubles, types.float64[::1]]
 Sums2 = Annotated[Doubles, types.float64[:, ::1]]
 Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
+Double = Annotated[float, types.float64]
 _SCALARS = {int: types.int64, float: types.float32, bool: types.boolean}
 
 _CACHE_LINE = 64
@@ -65,8 +67,19 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def step(function: Callable[P, R]) -> Callable[P, R]:
-    """Make a function that only kernels call. LLVM inlines it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    """Make a function that only kernels call. LLVM inlines it.
+
+    It may not allocate or return arrays: counting references (_nrt) halves some loops' speed.
+    """
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+@register_jitable
+def scratch(rows: int, columns: int) -> Floats:
+    """`aligned_zeros` for kernels. Work done in Python holds the GIL, and stalls other threads."""
+    memory = np.zeros(rows * columns + _CACHE_LINE // 4, np.float32)
+    start = -np.int64(memory.ctypes.data) % _CACHE_LINE // 4
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 def aligned_zeros(*shape: int, dtype: type[np.floating[Any]] = np.float32) -> NDArray[Any]:
@@ -76,6 +89,7 @@ def aligned_zeros(*shape: int, dtype: type[np.floating[Any]] = np.float32) -> ND
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
+@register_jitable
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 

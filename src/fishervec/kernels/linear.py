@@ -1,4 +1,4 @@
-"""An affine map of many rows, as a register tile: ``(values − centre) @ matrix``."""
+"""An affine map of many rows, as a register tile: ``values @ matrix + offset``."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ from fishervec.kernels.compiler import (
     Floats,
     In2,
     In3,
-    Out1,
     Out2,
     aligned_zeros,
     kernel,
     round_up,
+    scratch,
     step,
 )
 from fishervec.kernels.simd import Vector, load, store
@@ -42,7 +42,7 @@ def pack_map(matrix: Doubles, offset: Doubles) -> PackedMap:
 def apply_map(packed: PackedMap, values: Floats, appended: Floats) -> Floats:
     """Return the mapped values with the columns of ``appended`` to their right."""
     out = np.empty((len(values), packed.outputs + appended.shape[1]), np.float32)
-    _apply_map(values, appended, packed.panels, packed.offsets, np.empty(PANEL, np.float32), out)
+    _apply_map(values, appended, packed.panels, packed.offsets, out)
     return out
 
 
@@ -57,9 +57,8 @@ def _write(out: Floats, row: int, column: int, vector: Vector, spare: Floats) ->
 
 
 @kernel
-def _apply_map(
-    values: In2, appended: In2, panels: In3, offsets: In2, spare: Out1, out: Out2
-) -> None:
+def _apply_map(values: In2, appended: In2, panels: In3, offsets: In2, out: Out2) -> None:
+    spare = scratch(1, PANEL)[0]
     last = len(values) - 1
     for r0 in range(0, len(values), ROWS):
         # The last tile repeats the last row instead of reading past it.

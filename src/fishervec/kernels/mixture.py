@@ -5,7 +5,6 @@ needs no work across lanes. Everything is computed from z = (x − μ) / σ. Tha
 multiply-adds per dimension, as many as the expanded square x² − 2xμ + μ², and cannot cancel.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +17,15 @@ from fishervec.kernels.compiler import (
     In2,
     In3,
     Out1,
-    Out2,
     Sums1,
     Sums2,
     aligned_zeros,
     kernel,
     round_up,
+    scratch,
     step,
 )
+from fishervec.kernels.elementary import LN2, exp2, log
 from fishervec.kernels.simd import Vector, broadcast, load, store
 from fishervec.kernels.target import LANES, WIDE
 
@@ -39,10 +39,8 @@ HALF_WIDE = WIDE // 2
 NEGLIGIBLE = 1e-4
 ALWAYS_NEGLIGIBLE = 1e-9
 
-_LN2 = math.log(2)
-_HALF_LOG2_E = 0.5 / _LN2
-_UNREACHABLE = -3e38
-_NO_FLOATS = np.empty(0, np.float32)
+_HALF_LOG2_E = 0.5 / LN2
+_UNREACHABLE = -np.inf
 
 
 class PackedMixture(NamedTuple):
@@ -57,7 +55,7 @@ class PackedMixture(NamedTuple):
 
 def pack_mixture(weights: Doubles, means: Doubles, variances: Doubles) -> PackedMixture:
     components, dimension = means.shape
-    rows, columns = round_up(components, GROUP), padded_dimension(dimension)
+    rows, columns = round_up(components, GROUP), round_up(dimension, HALF_WIDE)
     centre = (weights @ means).astype(np.float32)
     scales, shifts = aligned_zeros(rows, columns), aligned_zeros(rows, columns)
     scales[:components, :dimension] = variances**-0.5
@@ -67,42 +65,6 @@ def pack_mixture(weights: Doubles, means: Doubles, variances: Doubles) -> Packed
     peaks = np.full(rows, _UNREACHABLE, np.float32)
     peaks[:components] = np.log2(weights) - 0.5 * np.log2(2 * np.pi * variances).sum(axis=1)
     return PackedMixture(centre, scales[:components], shifts[:components], groups, peaks)
-
-
-def padded_dimension(dimension: int) -> int:
-    return round_up(dimension, HALF_WIDE)
-
-
-def add_statistics(
-    mixture: PackedMixture,
-    values: Floats,
-    weights: Floats | None,
-    counts: Doubles,
-    first: Doubles,
-    second: Doubles,
-) -> Floats:
-    """Add Σγ to ``counts``, Σγz to ``first`` and Σγz² to ``second``; return each log p(x).
-
-    γ is a descriptor's posterior (eq. 8 of Perronnin and Dance) times its weight. ``first`` and
-    ``second`` have the shape of ``mixture.scales``.
-    """
-    columns, components = mixture.scales.shape[1], len(mixture.peaks)
-    scratch = aligned_zeros(2 * columns + components + 1, BLOCK)
-    log_densities = np.empty(round_up(len(values), BLOCK), np.float32)
-    _add_statistics(
-        values,
-        _NO_FLOATS if weights is None else weights,
-        *mixture,
-        scratch[:columns].reshape(BLOCK, columns),
-        scratch[columns : 2 * columns],
-        scratch[2 * columns : -1],
-        scratch[-1],
-        counts,
-        first,
-        second,
-        log_densities,
-    )
-    return log_densities[: len(values)]
 
 
 @step
@@ -146,16 +108,6 @@ def _log_joints(columns: Floats, t: int, groups: Floats, peaks: Floats, out: Flo
 
 
 @step
-def _exp2(exponent: Vector) -> Vector:
-    """2 ** exponent within 4e-6, for exponents up to 0."""
-    exponent = simd.maximum(exponent, -60)  # keeps later products clear of slow subnormals
-    whole = simd.nearest_whole(exponent)
-    x = exponent - whole
-    series = _LN2**3 / 6 + x * (_LN2**4 / 24 + x * (_LN2**5 / 120))
-    return (1 + x * (_LN2 + x * (_LN2**2 / 2 + x * series))) * simd.power_of_two(whole)
-
-
-@step
 def _add_moments(
     rows: Floats,
     posteriors: Floats,
@@ -170,7 +122,7 @@ def _add_moments(
     k, d = index
     sum_z = sum_z2 = broadcast(0, scale)
     while mask:
-        t = simd.first_lane(mask)
+        t = simd.lowest_bit(mask)
         mask &= mask - 1
         z = load(rows, (t, d), scale) * scale + shift
         weighted = z * posteriors[k, t]
@@ -181,7 +133,7 @@ def _add_moments(
 
 
 @kernel
-def _add_statistics(
+def add_statistics(
     values: In2,
     weights: In1,
     centre: In1,
@@ -189,16 +141,21 @@ def _add_statistics(
     shifts: In2,
     groups: In3,
     peaks: In1,
-    rows: Out2,
-    columns: Out2,
-    posteriors: Out2,
-    per_lane: Out1,
     counts: Sums1,
     first: Sums2,
     second: Sums2,
     log_densities: Out1,
-) -> None:
+) -> float:
+    """Add Σγ to ``counts``, Σγz to ``first`` and Σγz² to ``second``; return Σ weight · log p(x).
+
+    γ is a descriptor's posterior (eq. 8 of Perronnin and Dance) times its weight. ``weights`` may
+    be empty, for all 1. Each log p(x) goes into ``log_densities``, unless that is empty.
+    """
     components, dimension = scales.shape
+    rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
+    posteriors, per_lane = scratch(len(peaks), BLOCK), scratch(3, BLOCK)
+    evidences, logs, lane_weights = per_lane[0], per_lane[1], per_lane[2]
+    log_likelihood = 0.0
     for start in range(0, len(values), BLOCK):
         size = min(BLOCK, len(values) - start)
         _read_block(values, start, centre, rows, columns)
@@ -207,17 +164,19 @@ def _add_statistics(
             best = _log_joints(columns, t, groups, peaks, posteriors)
             evidence = broadcast(0, WIDE)
             for k in range(components):
-                joint = _exp2(load(posteriors, (k, t), WIDE) - best)
+                joint = exp2(load(posteriors, (k, t), WIDE) - best)
                 store(posteriors, (k, t), joint)
                 evidence += joint
-            store(per_lane, t, evidence)
-            store(log_densities, start + t, (best + simd.log2(evidence)) * _LN2)
-        evidence_of_block = load(per_lane, 0, BLOCK)
+            store(evidences, t, evidence)
+            store(logs, t, best * LN2 + log(evidence))
 
         for t in range(BLOCK):
-            per_lane[t] = 0 if t >= size else weights[start + t] if len(weights) else 1
-        weight = load(per_lane, 0, BLOCK)
-        share = weight / simd.maximum(evidence_of_block, 1)
+            lane_weights[t] = 0 if t >= size else weights[start + t] if len(weights) else 1
+        for t in range(min(size, len(log_densities))):
+            log_densities[start + t] = logs[t]
+        weight = load(lane_weights, 0, BLOCK)
+        log_likelihood += simd.total(weight * load(logs, 0, BLOCK))
+        share = weight / simd.maximum(load(evidences, 0, BLOCK), 1)
 
         for k in range(components):
             posterior = load(posteriors, (k, 0), BLOCK) * share
@@ -234,3 +193,4 @@ def _add_statistics(
                 at = (k, dimension - HALF_WIDE)
                 half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
                 _add_moments(rows, posteriors, mask, at, half_scale, half_shift, first, second)
+    return log_likelihood

@@ -15,12 +15,10 @@ from fishervec.kernels.compiler import (
     In1,
     In2,
     In3,
-    Out1,
-    Out2,
     Out3,
-    aligned_zeros,
     kernel,
     round_up,
+    scratch,
     step,
 )
 from fishervec.kernels.simd import Vector, broadcast, load, store
@@ -37,26 +35,11 @@ _EPSILON = float(np.finfo(np.float32).eps)
 _BIN_CENTRES = np.arange(ORIENTATIONS, dtype=np.float32)
 
 
-def smooth(image: Floats, sigma: float) -> Floats:
-    """Blur with a Gaussian cut at 3σ, repeating the edges. Pixel x is in column x + 1."""
-    taps = _gaussian(sigma)
-    padded_width = round_up(image.shape[1], WIDE)
-    line = np.zeros(padded_width + len(taps), np.float32)
-    smoothed = np.empty((len(image), padded_width + 2), np.float32)
-    _smooth(image, taps, line, smoothed)
-    return smoothed
-
-
-def pool_cells(smoothed: Floats, width: int, bin_size: int, pitch: int) -> Floats:
-    """Return the orientation histograms of the cells centred on every ``pitch``-th pixel."""
-    taps = _triangle(bin_size)
-    padded_width = smoothed.shape[1] - 2
-    cells = np.empty((-(-len(smoothed) // pitch), -(-width // pitch), ORIENTATIONS), np.float32)
-    # One spare vector keeps the rows out of each other's cache sets.
-    recent = aligned_zeros(len(taps), padded_width * ORIENTATIONS + LANES)
-    line = aligned_zeros((padded_width + 2 * bin_size) * ORIENTATIONS)
-    polar = np.empty((2, padded_width), np.float32)
-    _pool_cells(smoothed, width, taps, pitch, polar, recent, line, cells)
+def pool_cells(image: Floats, sigma: float, bin_size: int, pitch: int) -> Floats:
+    """Blur by ``sigma``, and return the histograms of the cells on every ``pitch``-th pixel."""
+    height, width = image.shape
+    cells = np.empty((-(-height // pitch), -(-width // pitch), ORIENTATIONS), np.float32)
+    _pool_cells(image, _gaussian(sigma), _triangle(bin_size), pitch, cells)
     return cells
 
 
@@ -88,8 +71,9 @@ def _window(bin_size: int) -> Floats:
     return np.outer(means, means).repeat(ORIENTATIONS).astype(np.float32)
 
 
-@kernel
-def _smooth(image: In2, taps: In1, line: Out1, out: Out2) -> None:
+@step
+def _smooth(image: Floats, taps: Floats, line: Floats, out: Floats) -> None:
+    """Blur, repeating the edges. Pixel x goes to column x + 1."""
     height, width = image.shape
     radius = len(taps) // 2
     for y in range(height):
@@ -149,17 +133,15 @@ def _bin_row(smoothed: Floats, y: int, width: int, polar: Floats, out: Floats, s
 
 
 @kernel
-def _pool_cells(
-    smoothed: In2,
-    width: int,
-    taps: In1,
-    pitch: int,
-    polar: Out2,
-    recent: Out2,
-    line: Out1,
-    cells: Out3,
-) -> None:
-    span, radius = len(taps), len(taps) // 2
+def _pool_cells(image: In2, blur: In1, taps: In1, pitch: int, cells: Out3) -> None:
+    span, radius, width = len(taps), len(taps) // 2, image.shape[1]
+    padded = round_up(width, WIDE)
+    smoothed, polar = scratch(len(image), padded + 2), scratch(2, padded)
+    line = scratch(1, (padded + span + 1) * ORIENTATIONS + len(blur))[0]
+    # One spare vector keeps the rows out of each other's cache sets.
+    recent = scratch(span, padded * ORIENTATIONS + LANES)
+    _smooth(image, blur, line, smoothed)
+
     left, right = (radius + 1) * ORIENTATIONS, (radius + width) * ORIENTATIONS
     binned = 0  # rows so far, counted from `radius` above the image; `recent` is a ring of them
     for i in range(len(cells)):

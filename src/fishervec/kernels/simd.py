@@ -194,7 +194,6 @@ def _llvm_function(name: str) -> Any:
 
 sqrt = _llvm_function("sqrt")
 absolute = _llvm_function("fabs")
-log2 = _llvm_function("log2")  # one library call per lane
 nearest_whole = _llvm_function("rint")
 
 
@@ -232,7 +231,29 @@ def power_of_two(_: Any, exponent: Any) -> Lowering:
     return _lanewise(operation, exponent)
 
 
+@intrinsic
+def exponent_of(_: Any, positive: Any) -> Lowering:
+    """``floor(log2(positive))``, read from the exponent bits."""
+    integers = ir.VectorType(_INT32, positive.width)
+
+    def operation(builder: Any, number: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(number, integers), integers([23] * positive.width))
+        return builder.sitofp(builder.sub(biased, integers([127] * positive.width)), number.type)
+
+    return _lanewise(operation, positive)
+
+
 # Across lanes
+
+
+@intrinsic(prefer_literal=True)
+def first_lanes(_: Any, vector: Any, width: Any) -> Lowering:
+    """``vector[:width]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[0], list(range(_width(width))))
+
+    return VectorType(_width(width))(vector, width), emit
 
 
 @intrinsic
@@ -258,7 +279,7 @@ def lanes_above(_: Any, vector: Any, threshold: Any) -> Lowering:
 
 
 @intrinsic
-def first_lane(_: Any, mask: Any) -> Lowering:
+def lowest_bit(_: Any, mask: Any) -> Lowering:
     """The position of the lowest set bit of a mask that is not zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
