@@ -1,0 +1,38 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-all lint oracles benchmark
+
+demo: $(VENV)/demo.installed
+	$(BIN)/fishervec demo
+
+test: $(VENV)/dev.installed
+	$(BIN)/pytest -m "not slow"
+
+test-all: $(VENV)/dev.installed
+	$(BIN)/pytest
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# VLFeat, for the tests that compare with it and for the benchmarks. Needs micromamba.
+oracles: .oracles/lib/libvl.so
+
+benchmark: $(VENV)/dev.installed oracles
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.steps $(DATA)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.commands $(DATA)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+.oracles/lib/libvl.so:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.oracles" --channel conda-forge vlfeat=0.9.21
