@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from fishervec.checks import InputError as InputError
     from fishervec.data.datasets import read_dataset as read_dataset
     from fishervec.data.images import read_image as read_image
     from fishervec.densities.gaussian import GaussianVocabulary as GaussianVocabulary
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from fishervec.descriptors.sets import DescriptorSet as DescriptorSet
     from fishervec.descriptors.sift import DenseSift as DenseSift
     from fishervec.encoders.fisher import FisherVector as FisherVector
+    from fishervec.errors import InputError as InputError
     from fishervec.pipeline.classifier import ImageClassifier as ImageClassifier
     from fishervec.pipeline.encoder import ImageEncoder as ImageEncoder
     from fishervec.pipeline.loading import load as load
@@ -28,7 +28,7 @@ _MODULES = {
     "GaussianVocabulary": "densities.gaussian",
     "ImageClassifier": "pipeline.classifier",
     "ImageEncoder": "pipeline.encoder",
-    "InputError": "checks",
+    "InputError": "errors",
     "PixelPatches": "descriptors.patches",
     "load": "pipeline.loading",
     "read_dataset": "data.datasets",

@@ -1,23 +1,11 @@
-"""The error for bad input, and checks of settings and stored arrays."""
+"""Checks of settings and stored arrays."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from numbers import Integral, Real
 
 import numpy as np
 
-
-class InputError(ValueError):
-    """Something given to fishervec cannot be used. The message says what and why."""
-
-
-@contextmanager
-def naming(subject: object) -> Iterator[None]:
-    """Start the message of any `InputError` with the file, set or channel that caused it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from error.__cause__
+from fishervec.errors import InputError
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-from fishervec.checks import InputError, check_whole
+from fishervec.checks import check_whole
+from fishervec.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

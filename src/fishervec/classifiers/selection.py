@@ -14,7 +14,7 @@ from fishervec.kernels.compiler import Doubles
 Setting = tuple[float, ...]
 
 _SWEEPS = 2
-_EVIDENCE = 1.0  # standard errors by which a step must lower the loss
+_EVIDENCE = 2.0  # standard errors by which a step must lower the loss
 
 
 def assign_folds(targets: Targets, folds: int, rng: np.random.Generator) -> NDArray[np.intp]:

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.checks import InputError, check_array, check_flag, check_real, check_whole
+from fishervec.checks import check_array, check_flag, check_real, check_whole
 from fishervec.classifiers.calibration import Calibration, calibrate
 from fishervec.classifiers.gram import gram_matrix
 from fishervec.classifiers.selection import Setting, assign_folds, choose_subset, climb
 from fishervec.data.labels import Targets
+from fishervec.errors import InputError
 from fishervec.execution import map_ordered, single_threaded_blas
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import solve_duals

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import sys
 import time
 from enum import StrEnum
@@ -161,6 +163,10 @@ def _load_classifier(path: Path, jobs: int) -> "ImageClassifier":
 
 
 def main() -> None:
+    # Numba and scikit-learn leave many objects that are never garbage. Searching them while
+    # importing, and again on exit, would take a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="fishervec")
     except fv.InputError as error:

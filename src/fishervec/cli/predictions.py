@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from fishervec.checks import InputError
 from fishervec.cli.terminal import print_table, printable, progress_bars, say
+from fishervec.errors import InputError
 from fishervec.pipeline.classifier import ImageClassifier
 
 Row = dict[str, Any]

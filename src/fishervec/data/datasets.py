@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from fishervec.checks import InputError, naming
 from fishervec.data.folders import read_class_folders
 from fishervec.data.tables import read_table
+from fishervec.errors import InputError, naming
 
 
 class Dataset(NamedTuple):

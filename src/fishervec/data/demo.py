@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from fishervec.checks import InputError
+from fishervec.errors import InputError
 
 # Credits are in the docstrings of `skimage.data`.
 _PHOTOGRAPHS = {

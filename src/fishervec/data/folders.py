@@ -1,11 +1,12 @@
 """Finding images in folders."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fishervec.checks import InputError
 from fishervec.data.images import SUFFIXES
+from fishervec.errors import InputError
 
 # HEIC has no decoder here. It is listed so that such a photo is reported, not passed over.
 IMAGE_SUFFIXES = {".heic", ".heif"}.union(*SUFFIXES.values())
@@ -26,7 +27,8 @@ def expand_paths(paths: Iterable[Path]) -> list[Path]:
 
 def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     """Label each image with the name of the subfolder of ``folder`` that it is under."""
-    classes = [Path(entry) for entry in _visible(folder) if entry.is_dir()]
+    entries = [Path(entry) for entry in _visible(folder)]
+    classes = [path for path in entries if path.is_dir()]
     names = {path.name.lower(): path for path in classes}
     training = names.get("train") or names.get("training")
     if training and _SPLIT_NAMES & names.keys():
@@ -37,7 +39,17 @@ def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     found = [(image, path.name) for path in classes for image in _walk(path, seen.copy())]
     if not found:
         raise InputError("no images in class folders; put each class's images in a subfolder")
+    if loose := [path for path in entries if _is_image(path) and path not in classes]:
+        logging.getLogger("fishervec").warning(
+            "Leaving out images in no class folder: %d, such as %r",
+            len(loose),
+            str(loose[0]),
+        )
     return [image for image, _ in found], [label for _, label in found]
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
@@ -54,5 +66,5 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         path = folder / entry.name
         if entry.is_dir():
             yield from _walk(path, seen)
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
+        elif _is_image(path):
             yield path

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from fishervec.checks import InputError, check_whole, naming
+from fishervec.checks import check_whole
+from fishervec.errors import InputError, naming
 from fishervec.kernels.resample import Taps, cubic_taps, resample
 
 ImageLike = str | os.PathLike[str] | NDArray[Any] | Image.Image
@@ -99,7 +100,7 @@ def resize(image: NDArray[Any], height: int, width: int) -> Pixels:
     # In strips, so that a large photograph is never held as floats.
     strip = max(_STRIP_ROWS, _STRIP_VALUES * height // image.size)
     for top in range(0, height, strip):
-        starts, weights = (part[top : top + strip] for part in down)
+        starts, weights = down.starts[top : top + strip], down.weights[top : top + strip]
         rows = _to_pixels(image[starts[0] : starts[-1] + weights.shape[1]])
         resample(rows, Taps(starts - starts[0], weights), across, out[top : top + strip])
     return _without_single_band(out)
@@ -130,8 +131,7 @@ def _from_pil(image: Image.Image) -> NDArray[Any]:
     if image.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
         array = np.asarray(image)
         # Pillow opens 16-bit PGM files as 32-bit integers.
-        fits = image.mode == "I" and array.min() >= 0 and array.max() < 2**16
-        return array.astype(np.uint16) if fits else array
+        return array.astype(np.uint16) if (image.format, image.mode) == ("PPM", "I") else array
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     mode += "A" * image.has_transparency_data
     return np.asarray(image if image.mode == mode else image.convert(mode))

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.checks import InputError
+from fishervec.errors import InputError
 
 # "single": one label an image. "lists": a list of labels an image. "matrix": a 0/1 row an image.
 Form = Literal["single", "lists", "matrix"]

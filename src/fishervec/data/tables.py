@@ -4,8 +4,8 @@ import csv
 from collections import Counter
 from pathlib import Path
 
-from fishervec.checks import InputError
 from fishervec.data.folders import IMAGE_SUFFIXES
+from fishervec.errors import InputError
 
 _FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 

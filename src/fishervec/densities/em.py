@@ -10,6 +10,7 @@ from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import pack_mixture
 
+_MIN_POSTERIOR = 1e-4  # moves a parameter far less than sampling noise does
 _EMPTY = 0.01  # of an average descriptor's weight
 _SPLIT_OFFSET = 0.2  # deviations
 
@@ -25,11 +26,11 @@ def expect(mixture: Mixture, sample: DescriptorSet, n_jobs: int | None) -> Stati
     packed = pack_mixture(*mixture)
 
     def add_chunk(chunk: DescriptorSet) -> Statistics:
-        statistics = Statistics.zeros(packed)
+        statistics = Statistics.zeros(packed, _MIN_POSTERIOR)
         statistics.add(chunk.values, chunk.weights)
         return statistics
 
-    statistics = Statistics.zeros(packed)
+    statistics = Statistics.zeros(packed, _MIN_POSTERIOR)
     for part in map_ordered(add_chunk, list(split(sample)), n_jobs):
         statistics += part
     return statistics

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import InputError, check_array, check_real, check_whole
+from fishervec.checks import check_array, check_real, check_whole
 from fishervec.densities.em import Mixture, expect, maximize
 from fishervec.densities.seeding import seed_mixture
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.sets import DescriptorSet, as_set, split
+from fishervec.errors import InputError
 from fishervec.execution import map_ordered, track
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.mixture import pack_mixture
@@ -101,7 +102,7 @@ class GaussianVocabulary(DensityMixin, Component):
 
         def score_block(block: DescriptorSet) -> Floats:
             log_densities = np.empty(len(block), np.float32)
-            self.new_statistics().add(block.values, None, log_densities)
+            self.new_statistics(min_posterior=1).add(block.values, None, log_densities)
             return log_densities
 
         return np.concatenate([np.empty(0), *map_ordered(score_block, list(split(X)), self.n_jobs)])
@@ -110,9 +111,9 @@ class GaussianVocabulary(DensityMixin, Component):
         """Return the mean of log p(x) over the rows of ``X``."""
         return float(self.score_samples(X).mean())
 
-    def new_statistics(self) -> Statistics:
+    def new_statistics(self, min_posterior: float = 1e-6) -> Statistics:
         """Return empty sums under this mixture, ready to add descriptors to."""
-        return Statistics.zeros(self._packed)
+        return Statistics.zeros(self._packed, min_posterior)
 
     def _draw_sample(self, given: DescriptorSet, rng: np.random.Generator) -> DescriptorSet:
         if given.weights is not None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.checks import InputError
+from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 from fishervec.kernels.mixture import PackedMixture, add_statistics
 
@@ -22,15 +22,16 @@ class Statistics:
     """
 
     mixture: PackedMixture
+    min_posterior: float
     counts: Doubles  # (K,): Σγ
     moments: Doubles  # (2, K, padded D)
     total: float = 0.0  # T: the descriptors' weights added up
     log_likelihood: float = 0.0  # eq. 4 of Perronnin and Dance
 
     @classmethod
-    def zeros(cls, mixture: PackedMixture) -> Self:
+    def zeros(cls, mixture: PackedMixture, min_posterior: float) -> Self:
         moments = aligned_zeros(2, *mixture.scales.shape, dtype=np.float64)
-        return cls(mixture, np.zeros(len(mixture.scales)), moments)
+        return cls(mixture, min_posterior, np.zeros(len(mixture.scales)), moments)
 
     @property
     def first(self) -> Doubles:
@@ -57,8 +58,9 @@ class Statistics:
             mixture = mixture._replace(centre=np.zeros_like(mixture.centre))
         values = np.ascontiguousarray(values, np.float32)
         shares = _NONE if weights is None else np.ascontiguousarray(weights, np.float32)
+        first, second = self.moments
         self.log_likelihood += add_statistics(
-            values, shares, *mixture, self.counts, *self.moments, log_densities
+            values, shares, *mixture, self.min_posterior, self.counts, first, second, log_densities
         )
         # NaN and infinity reach the likelihood, so finding them takes no pass over the values.
         if not math.isfinite(self.log_likelihood):

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fishervec.checks import InputError, naming
 from fishervec.descriptors.sets import DescriptorSet, Sets, concatenate, read_blocks
+from fishervec.errors import InputError, naming
 from fishervec.execution import map_ordered
 
 ENOUGH_SETS = 1000

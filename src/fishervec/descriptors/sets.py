@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fishervec.checks import InputError
+from fishervec.errors import InputError
 
 BLOCK_ROWS = 8192  # few enough to stay in cache from one kernel to the next
 

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import InputError, check_choice, check_flag, check_list, check_real, naming
+from fishervec.checks import check_choice, check_flag, check_list, check_real
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, as_sets, read_blocks
 from fishervec.encoders.projection import Pca
 from fishervec.encoders.pyramid import Levels, Pyramid
+from fishervec.errors import InputError, naming
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Floats
 from fishervec.kernels.fisher import write_gradients
@@ -52,6 +53,9 @@ class FisherVector(TransformerMixin, Component):
         Scale each cell of the pyramid, and then the whole signature, to length 1.
     pyramid : sequence of (rows, columns)
         One vector for each cell of each of these grids, in reading order.
+    min_posterior : float
+        Smaller posteriors are left out of the sums. The default is VLFeat's; 1e-4 is faster, and
+        moves a signature by about 0.1%.
     max_iter, tol, variance_floor, max_samples, random_state, n_jobs
         As in `GaussianVocabulary`. The projection is learnt from the same sample.
 
@@ -75,6 +79,7 @@ class FisherVector(TransformerMixin, Component):
         power: float = 0.5,
         l2: bool = True,
         pyramid: Levels = ((1, 1),),
+        min_posterior: float = 1e-6,
         max_iter: int = 20,
         tol: float = 1e-3,
         variance_floor: float = 0.01,
@@ -90,6 +95,7 @@ class FisherVector(TransformerMixin, Component):
         self.power = power
         self.l2 = l2
         self.pyramid = pyramid
+        self.min_posterior = min_posterior
         self.max_iter = max_iter
         self.tol = tol
         self.variance_floor = variance_floor
@@ -150,7 +156,7 @@ class FisherVector(TransformerMixin, Component):
 
     def _pool(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
         """Add up the statistics of each cell of the pyramid."""
-        pieces: dict[int, Statistics] = defaultdict(self.vocabulary_.new_statistics)
+        pieces: dict[int, Statistics] = defaultdict(self._new_statistics)
         for block in blocks:
             features = DescriptorSet(self._features(block, self.projection_), None, block.weights)
             if not self._pyramid.needs_positions:
@@ -161,16 +167,20 @@ class FisherVector(TransformerMixin, Component):
                 pieces[piece].add(part.values, part.weights)
         if self._pyramid.n_cells == 1:
             return pieces
-        cells: dict[int, Statistics] = defaultdict(self.vocabulary_.new_statistics)
+        cells: dict[int, Statistics] = defaultdict(self._new_statistics)
         for piece, sums in pieces.items():
             for cell in self._pyramid.cells_of(piece):
                 cells[cell] += sums
         return cells
 
+    def _new_statistics(self) -> Statistics:
+        return self.vocabulary_.new_statistics(float(self.min_posterior))
+
     def _write_cell(self, sums: Statistics, out: Floats) -> None:
         weights, dimension = self.vocabulary_.weights_, self.vocabulary_.n_features_in_
+        first, second = sums.moments
         write_gradients(
-            sums.counts, *sums.moments, sums.total, weights, dimension, *self._choices, out
+            sums.counts, first, second, sums.total, weights, dimension, *self._choices, out
         )
         normalize(out, float(self.power), bool(self.l2))
 
@@ -201,6 +211,7 @@ class FisherVector(TransformerMixin, Component):
         check_choice("convention", self.convention, CONVENTIONS)
         check_real("power", self.power, 0.01, 1)
         check_flag("l2", self.l2)
+        check_real("min_posterior", self.min_posterior, 0, 0.1)
         Pyramid(self.pyramid)
 
     def _prepare(self) -> None:

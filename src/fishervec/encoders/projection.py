@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.checks import InputError, check_array, check_whole
+from fishervec.checks import check_array, check_whole
 from fishervec.densities.statistics import check_dimension
 from fishervec.descriptors.sets import DescriptorSet, split
+from fishervec.errors import InputError
 from fishervec.execution import map_ordered, single_threaded_blas
 from fishervec.kernels.compiler import Floats
 from fishervec.kernels.linear import apply_map, pack_map

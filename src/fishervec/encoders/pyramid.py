@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.checks import InputError, check_list, check_whole
+from fishervec.checks import check_list, check_whole
+from fishervec.errors import InputError
 
 Levels = Sequence[Sequence[int]]  # (rows, columns) for each level
 

@@ -33,12 +33,7 @@ BLOCK = 64  # descriptors: one bit each in a mask
 GROUP = 4  # components whose distances stay in registers together
 HALF_WIDE = WIDE // 2
 
-# A posterior is left out of a component's sums when it is below this share both of its descriptor
-# and of what the component already holds. A fixed cut would do for large sets, but the signed root
-# magnifies the few, tiny terms of a component that a small set barely reaches.
-NEGLIGIBLE = 1e-4
-ALWAYS_NEGLIGIBLE = 1e-9
-
+_UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
 _HALF_LOG2_E = 0.5 / LN2
 _UNREACHABLE = -np.inf
 
@@ -141,6 +136,7 @@ def add_statistics(
     shifts: In2,
     groups: In3,
     peaks: In1,
+    negligible: float,
     counts: Sums1,
     first: Sums2,
     second: Sums2,
@@ -150,6 +146,10 @@ def add_statistics(
 
     γ is a descriptor's posterior (eq. 8 of Perronnin and Dance) times its weight. ``weights`` may
     be empty, for all 1. Each log p(x) goes into ``log_densities``, unless that is empty.
+
+    A γ is left out when it is below the share ``negligible`` both of its descriptor and of what the
+    component already holds. The second test is for the signed root, which magnifies the few, tiny
+    terms of a component that a small set barely reaches.
     """
     components, dimension = scales.shape
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
@@ -180,7 +180,7 @@ def add_statistics(
 
         for k in range(components):
             posterior = load(posteriors, (k, 0), BLOCK) * share
-            cut = simd.minimum(weight, counts[k]) * NEGLIGIBLE + weight * ALWAYS_NEGLIGIBLE
+            cut = simd.minimum(weight, weight * _UNREACHED + counts[k]) * negligible
             mask = simd.lanes_above(posterior, cut)
             if not mask:
                 continue

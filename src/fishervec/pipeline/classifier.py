@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import InputError, check_array, check_choice
+from fishervec.checks import check_array, check_choice
 from fishervec.classifiers.calibration import probabilities
 from fishervec.data.images import ImageLike, as_images, read_nth
 from fishervec.data.labels import FORMS, read_labels, write_labels
+from fishervec.errors import InputError
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
 from fishervec.pipeline.encoder import ImageEncoder

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import InputError, naming
 from fishervec.data.images import ImageLike, Pixels, as_images, check_pixels, has_color, read_nth
 from fishervec.descriptors.grid import GridDescriptor
 from fishervec.encoders.fisher import FisherVector
+from fishervec.errors import InputError, naming
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.recipe import RecipeLike, read_recipe

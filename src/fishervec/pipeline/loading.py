@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fishervec.checks import InputError
+from fishervec.errors import InputError
 from fishervec.pipeline.classifier import ImageClassifier
 from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS, INNER_PARTS
 from fishervec.pipeline.encoder import ImageEncoder

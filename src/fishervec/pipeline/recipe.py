@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fishervec.checks import InputError, naming
 from fishervec.classifiers.svm import LinearSvm
 from fishervec.data.images import check_pixels
 from fishervec.descriptors.grid import GridDescriptor
 from fishervec.encoders.fisher import FisherVector
+from fishervec.errors import InputError, naming
 from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS
 from fishervec.storage.component import Component
 

@@ -4,7 +4,7 @@ import os
 import secrets
 from pathlib import Path
 
-from fishervec.checks import InputError
+from fishervec.errors import InputError
 
 
 def check_writable(path: Path) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from fishervec import __version__
-from fishervec.checks import InputError, naming
+from fishervec.errors import InputError, naming
 from fishervec.storage.atomic import check_writable, write_atomically
 from fishervec.storage.component import Component
 
