@@ -1,6 +1,7 @@
 """One-versus-all linear SVMs that choose their own regularisation and channel weights."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Self
 
@@ -24,6 +25,8 @@ _SELECTION_IMAGES = 2500
 _COSTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _WEIGHTS = (0.0, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _BIAS = 0.25  # the square of a constant feature, whose weight is the intercept
+_CLASSES_TOGETHER = 16  # share each row of the Gram matrix, while their scores stay in cache
+_TOLERANCE = 1e-3
 _FOLD_TOLERANCE = 0.02  # held-out scores need less precision than the final weights
 
 
@@ -96,7 +99,7 @@ class LinearSvm(Component):
         gram = _mix(grams, shares) if is_whole else gram_matrix(signatures, self.n_jobs)
         gram += _BIAS
         slopes, offsets, _ = self._cross_validate(gram, targets, folds, cost, "Calibrating")
-        duals = solve_duals(gram, *_problems(targets, np.full(len(gram), cost)))[0]
+        duals = self._solve(gram, targets, [np.full(len(gram), cost)], _TOLERANCE, "Solving")[0, 0]
 
         self.coef_ = (duals @ signatures * scale * slopes[:, None]).astype(np.float32)
         bias = _BIAS * duals.sum(axis=1, dtype=np.float64)
@@ -133,15 +136,28 @@ class LinearSvm(Component):
     def _cross_validate(
         self, gram: Floats, targets: Targets, folds: NDArray[np.intp], cost: float, stage: str = ""
     ) -> Calibration:
+        held = [folds == fold for fold in np.unique(folds)]
+        solved = self._solve(gram, targets, [cost * ~rows for rows in held], _FOLD_TOLERANCE, stage)
         scores = np.empty(targets.matrix.shape)
-
-        def hold_out(fold: int) -> None:
-            held = folds == fold
-            problems = _problems(targets, cost * ~held)
-            scores[held] = solve_duals(gram, *problems, _FOLD_TOLERANCE)[1].T[held]
-
-        list(map_ordered(hold_out, np.unique(folds).tolist(), self.n_jobs, stage))
+        for rows, (_, fitted) in zip(held, solved, strict=True):
+            scores[rows] = fitted.T[rows]
         return calibrate(scores, targets)
+
+    def _solve(
+        self, gram: Floats, targets: Targets, costs: list[Doubles], tolerance: float, stage: str
+    ) -> Floats:
+        """Return the dual coefficients and the scores of all classes, for each row of costs."""
+        signs = np.where(targets.matrix.T, 1, -1).astype(np.float32, order="C")
+        solved = np.empty((len(costs), 2, *signs.shape), np.float32)
+
+        def solve(task: tuple[int, int]) -> None:
+            run, classes = task[0], slice(task[1], task[1] + _CLASSES_TOGETHER)
+            each = np.tile(costs[run].astype(np.float32), (len(signs[classes]), 1))
+            solved[run, :, classes] = solve_duals(gram, signs[classes], each, tolerance)
+
+        tasks = itertools.product(range(len(costs)), range(0, len(signs), _CLASSES_TOGETHER))
+        list(map_ordered(solve, list(tasks), self.n_jobs, stage))
+        return solved
 
     def _check_settings(self) -> None:
         if self.C is not None:
@@ -164,9 +180,3 @@ def _mix(grams: list[Floats], shares: Setting) -> Floats:
     for gram, share in zip(grams[1:], shares[1:], strict=True):
         mixed += gram * share
     return mixed
-
-
-def _problems(targets: Targets, costs: Doubles) -> tuple[Floats, Floats]:
-    """The signs and costs of one binary problem for each class."""
-    signs = np.where(targets.matrix.T, 1, -1).astype(np.float32, order="C")
-    return signs, np.tile(costs.astype(np.float32), (len(signs), 1))

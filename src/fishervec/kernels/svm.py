@@ -4,16 +4,16 @@ import numpy as np
 
 from fishervec.kernels.compiler import Floats, In2, Indices, Out2, kernel
 
-TOLERANCE = 1e-3  # on the largest violation of the optimality conditions, in margins
 MAX_PASSES = 1000
 
 
 def solve_duals(
-    gram: Floats, signs: Floats, costs: Floats, tolerance: float = TOLERANCE
+    gram: Floats, signs: Floats, costs: Floats, tolerance: float
 ) -> tuple[Floats, Floats]:
     """Minimise ½‖w‖² + Σ cost · max(0, 1 − sign · w·x)² for each row of ``signs`` and ``costs``.
 
     An example of cost 0 takes no part, but is scored: cross-validation needs no copy of ``gram``.
+    ``tolerance`` bounds the largest violation of the optimality conditions, in margins.
     Returns the coefficients a of w = Σ a·x and the scores w·x, each (problems, examples).
     """
     coefficients, scores = np.zeros((2, *signs.shape), np.float32)
