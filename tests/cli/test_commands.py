@@ -1,0 +1,156 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+import fishervec as fv
+from fishervec.cli.main import main
+from tests import samples
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fishervec", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def home(model, tmp_path, monkeypatch):
+    """A working folder with train/, test/ and model.fv."""
+    monkeypatch.chdir(tmp_path)
+    for part, each, seed in (("train", 5, 0), ("test", 2, 100)):
+        images, labels = samples.textures(each, seed, tint=(1, 0.8, 0.6))
+        for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+            (tmp_path / part / label).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(tmp_path / part / label / f"{index % each}.png")
+    model.save("model.fv")
+    return tmp_path
+
+
+def test_train_evaluate_and_info(home, run):
+    status, out, err = run("train", "train", "-o", "new.fv", "--recipe", "fast", "--seed", 3)
+    assert (status, out) == (0, "")
+    assert "3 classes from 15 images" in err
+    figures = json.loads(run("evaluate", "new.fv", "test", "--format", "json")[1])
+    assert list(figures.pop("classes")) == list(samples.TEXTURES)
+    best = ["accuracy", "mean_class_accuracy", "mean_auc", "mean_average_precision", "mean_max_f1"]
+    assert figures == dict.fromkeys(best, 1) | {"images": 6, "mean_eer": 0}
+    assert "mean class accuracy 1.000" in " ".join(run("evaluate", "new.fv", "test")[1].split())
+    described = " ".join(run("info", "new.fv")[1].split())
+    for fact in ("recipe fast seed 3", "15 images", "DenseSift(bin_sizes=(4, 12)", "diagonal 5"):
+        assert fact in described
+
+
+def test_a_table_of_tags(home, run):
+    tags = {"across": "1,0", "down": "0,1", "diagonal": "1,1"}
+    rows = [f"{path},{tags[path.parent.name]}\n" for path in fv.read_dataset("train").images]
+    (home / "tags.csv").write_text("image,rows,columns\n" + "".join(rows))
+    assert run("train", "tags.csv", "-o", "tags.fv", "--recipe", "fast")[0] == 0
+    assert "accuracy" not in json.loads(
+        run("evaluate", "tags.fv", "tags.csv", "--format", "json")[1]
+    )
+    found = json.loads(run("predict", "tags.fv", "test", "--format", "json")[1])
+    assert [sorted(row["labels"]) for row in found[::2]] == [
+        ["rows"],
+        ["columns", "rows"],
+        ["columns"],
+    ]
+
+
+def test_predict_agrees_with_python_in_every_format(home, run, model):
+    paths = ["test/down/0.png", "test/across/0.png", "test/across/1.png"]
+    scores, labels = model.predict_proba(paths).tolist(), ["down", "across", "across"]
+    arguments = ("predict", "model.fv", paths[0], "test/across")
+    assert json.loads(run(*arguments, "--format", "json")[1]) == [
+        {"path": path, "labels": [label], "scores": dict(zip(samples.TEXTURES, row, strict=True))}
+        for path, label, row in zip(paths, labels, scores, strict=True)
+    ]
+    rows = list(csv.DictReader(io.StringIO(run(*arguments, "--format", "csv")[1])))
+    assert [(row["path"], row["labels"]) for row in rows] == list(zip(paths, labels, strict=True))
+    assert float(rows[0]["down"]) == pytest.approx(scores[0][2], abs=1e-6)
+    assert run(*arguments)[1].splitlines()[1].split() == [paths[0], "down", f"({scores[0][2]:.0%})"]
+
+
+def test_predict_reports_a_bad_file_and_carries_on(home, run):
+    status, out, err = run("predict", "model.fv", "gone.jpg", "test/down/0.png", "--format", "json")
+    bad, good = json.loads(out)
+    assert (status, err) == (1, "error: gone.jpg: No such file or directory\n")
+    assert (bad, good["labels"]) == (
+        {"path": "gone.jpg", "error": "No such file or directory"},
+        ["down"],
+    )
+
+
+def test_file_names_stay_text(home, run):
+    name = "=SUM(1)\x1b[31m[bold]\u202f.png"
+    shutil.copy("test/down/0.png", name)
+    assert "=SUM(1)\\x1b[31m[bold]\u202f.png" in run("predict", "model.fv", name)[1]
+    assert (
+        run("predict", "model.fv", name, "--format", "csv")[1].splitlines()[1].startswith("'=SUM")
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("train nowhere -o new.fv", "nowhere"),
+        ("train hollow -o new.fv", "hollow"),
+        ("train empty.csv -o new.fv", "empty.csv"),
+        ("train broken -o new.fv", "broken/down/1.png"),
+        ("train train -o nowhere/new.fv", "nowhere/new.fv"),
+        ("train train -o test/down/0.png", "test/down/0.png"),
+        ("train train -o new.fv --recipe nothing.toml", "nothing.toml"),
+        ("evaluate gone.fv test", "gone.fv"),
+        ("evaluate model.fv broken", "broken/down/1.png"),
+        ("predict model.fv hollow", "hollow"),
+        ("predict test/down/0.png model.fv", "test/down/0.png"),
+        ("info empty.csv", "empty.csv"),
+        ("demo train", "train"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_it(home, run, command, named):
+    (home / "hollow").mkdir()
+    (home / "empty.csv").touch()
+    shutil.copytree("train", "broken")
+    (home / "broken/down/1.png").write_text("not a picture")
+    status, out, err = run(*command.split())
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert err.startswith("error: ")
+    assert f"{named}: " in err
+    assert not (home / "new.fv").exists()
+
+
+def test_progress_goes_to_a_terminal_on_standard_error(home, run, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    _, out, err = run("evaluate", "model.fv", "test", "--format", "json")
+    assert json.loads(out)["images"] == 6
+    assert "Predicting" in err
+    assert "6/6" in err
+
+
+def test_the_demo_learns_real_pictures(run, tmp_path):
+    pytest.importorskip("skimage")
+    status, out, _ = run("demo", tmp_path / "demo")
+    (line,) = [line for line in out.splitlines() if line.startswith("accuracy")]
+    assert status == 0
+    assert float(line.split()[-1]) > 0.9
+    assert "cat" in fv.load(tmp_path / "demo" / "demo.fv").classes_
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "fishervec", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numba", "sklearn", "numpy"}

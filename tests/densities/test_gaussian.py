@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.mixture import GaussianMixture
+
+import fishervec as fv
+from fishervec.densities.em import Mixture, expect, maximize
+from tests import reference, samples
+
+SEPARATED = (
+    np.array([0.2, 0.3, 0.5]),
+    np.array([[-8.0, 0], [0, 6], [7, -2]]),
+    np.array([[1, 2], [0.7, 1], [2, 0.5]]),
+)
+
+
+def iterate(mixture, x, floor=1e-6):
+    statistics = expect(mixture, fv.DescriptorSet(x), 1)
+    return maximize(mixture, statistics, np.full(x.shape[1], floor), len(x))
+
+
+@pytest.mark.parametrize("offset", [0, 10_000])
+def test_a_known_mixture_is_recovered(offset):
+    model = fv.GaussianVocabulary(3).fit(samples.draw(20_000, *SEPARATED) + np.float32(offset))
+    order = model.means_[:, 0].argsort()
+    assert_allclose(model.weights_[order], SEPARATED[0], atol=0.01)
+    assert_allclose(model.means_[order], SEPARATED[1] + offset, atol=0.06)
+    assert_allclose(model.variances_[order], SEPARATED[2], rtol=0.06)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_an_iteration_equals_scikit_learns():
+    start = Mixture(*samples.mixture(5, 7))
+    x = samples.draw(20_000, *samples.mixture(5, 7, seed=3))
+    oracle = GaussianMixture(
+        5,
+        covariance_type="diag",
+        max_iter=1,
+        reg_covar=0,
+        weights_init=start.weights,
+        means_init=start.means,
+        precisions_init=1 / start.variances,
+    ).fit(x.astype(float))
+    expected = (oracle.weights_, oracle.means_, oracle.covariances_)
+    for actual, wanted in zip(iterate(start, x), expected, strict=True):
+        assert_allclose(actual, wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_likelihood_never_falls(seed):
+    x = samples.draw(1000, *samples.mixture(6, 4, seed))
+    models = [fv.GaussianVocabulary(8, max_iter=n, tol=0).fit(x) for n in range(1, 7)]
+    assert [model.n_iter_ for model in models] == [1, 2, 3, 4, 5, 6]
+    assert (np.diff([model.score(x) for model in models]) > 0).all()
+
+
+def test_score_is_the_mean_log_density():
+    x = samples.draw(9000, *SEPARATED)
+    model = fv.GaussianVocabulary.from_parameters(*SEPARATED)
+    assert_allclose(model.score_samples(x), reference.log_densities(x, *SEPARATED), atol=1e-4)
+    assert model.score(x) == pytest.approx(reference.log_densities(x, *SEPARATED).mean())
+
+
+def test_one_component_is_the_mean_and_variance_even_of_bytes():
+    x = np.random.default_rng(0).integers(0, 256, (500, 50), np.uint8)
+    model = fv.GaussianVocabulary(np.int64(1)).fit(x)
+    assert_allclose(model.means_[0], x.mean(axis=0), rtol=1e-5)
+    assert_allclose(model.variances_[0], x.var(axis=0), rtol=1e-4)
+
+
+def test_identical_descriptors_rest_on_the_floor():
+    x = samples.draw(3000, *samples.mixture(4, 10))
+    x[:2700] = 0
+    model = fv.GaussianVocabulary(32).fit(x)
+    floor = 0.01 * x.var(axis=0, dtype=float)
+    assert (model.variances_ >= floor * 0.999).all()
+    assert_allclose(model.variances_[model.weights_.argmax()], floor, rtol=1e-3)
+    assert np.isfinite(model.score(x))
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 5])
+def test_fewer_distinct_points_than_components(distinct):
+    points = np.random.default_rng(0).random((distinct, 6))
+    points[:, 0] = 0.1
+    model = fv.GaussianVocabulary(16).fit(np.repeat(points, 40, axis=0))
+    nearest = np.linalg.norm(model.means_[:, None] - points, axis=2)
+    assert nearest.min(axis=0).max() < 1e-5
+    assert_allclose(np.bincount(nearest.argmin(axis=1), model.weights_), 1 / distinct, atol=0.01)
+
+
+def test_an_empty_component_is_put_back_to_work():
+    x = samples.draw(3000, *SEPARATED)
+    mixture = Mixture(np.full(3, 1 / 3), np.array([[-8.0, 0], [3, 2], [500, 500]]), np.ones((3, 2)))
+    for _ in range(60):
+        mixture = iterate(mixture, x)
+    assert_allclose(np.sort(mixture.weights), SEPARATED[0], atol=0.03)
+
+
+def test_the_sample_is_bounded_and_threads_change_nothing():
+    x = samples.draw(40_000, *samples.mixture(6, 5))
+    one, three = (fv.GaussianVocabulary(6, max_samples=30_000, n_jobs=n).fit(x) for n in (1, 3))
+    assert_array_equal(one.means_, three.means_)
+    few = fv.GaussianVocabulary(1, max_samples=1).fit(x)
+    assert (x == few.means_).all(axis=1).any()
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (np.zeros((3, 2)), "at least as many descriptors"),
+        (np.full((9, 2), np.nan), "NaN"),
+        (np.zeros(9), "2-dimensional"),
+        (np.zeros((9, 2), complex), "real numbers"),
+    ],
+)
+def test_unusable_data_are_refused(x, message):
+    with pytest.raises(fv.InputError, match=message):
+        fv.GaussianVocabulary(4).fit(x)

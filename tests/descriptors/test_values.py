@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+import fishervec as fv
+from benchmarks import vlfeat
+from tests import reference, samples
+
+
+@pytest.mark.parametrize("shape", [(40, 37), (13, 13), (29, 64), (26, 131), (5, 50)])
+@pytest.mark.parametrize(
+    ("step", "size", "smoothing"), [(4, 4, 1 / 6), (4, 6, 1 / 6), (5, 3, 0), (1, 1, 1), (9, 3, 0.3)]
+)
+def test_sift_equals_the_definition(shape, step, size, smoothing):
+    image = samples.clouds(*shape)
+    found = fv.DenseSift(step, [size], root=False, smoothing=smoothing).describe(image)
+    assert_allclose(found.values, reference.sift(image, step, size, smoothing), atol=2e-4)
+
+
+@samples.needs_vlfeat
+@pytest.mark.parametrize(
+    ("step", "sizes", "smoothing"), [(4, (4, 6, 8), 1 / 6), (5, (2, 3, 12), 0)]
+)
+def test_sift_equals_vlfeats(step, sizes, smoothing):
+    image = pytest.importorskip("skimage.data").gravel()[:150, :201] / np.float32(255)
+    found = fv.DenseSift(step, sizes, root=False, smoothing=smoothing).describe(image)
+    values, centres = vlfeat.dense_sift(image, step, sizes, smoothing)
+    assert reference.relative_error(found.values, values) < 1e-3
+    assert_allclose(found.positions[:, :2] * (201, 150) - 0.5, centres, atol=1e-4)
+
+
+def test_root_sift_is_the_root_of_the_l1_normalised_descriptor():
+    image = samples.clouds(40, 50)
+    plain = fv.DenseSift(root=False).describe(image).values
+    expected = np.sqrt(plain / plain.sum(axis=1, keepdims=True))
+    assert_allclose(fv.DenseSift(root=True).describe(image).values, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("orientation", range(8))
+def test_a_ramp_fills_one_orientation(orientation):
+    y, x = np.indices((13, 13)) - 6
+    angle = orientation * np.pi / 4
+    ramp = 0.5 + 0.03 * (x * np.cos(angle) + y * np.sin(angle))
+    values = fv.DenseSift(4, [4], root=False, smoothing=0).describe(ramp).values.reshape(16, 8)
+    assert values[:, orientation].sum() > 0.999 * values.sum() > 0
+
+
+def test_flat_regions_beside_an_edge_are_exactly_zero():
+    image = np.full((60, 120), 0.7, np.float32)
+    image[:, :30] = samples.clouds(60, 30)
+    found = fv.DenseSift().describe(image)
+    assert_array_equal(found.values[found.positions[:, 0] > 0.5], 0)
+    assert_allclose(np.linalg.norm(found.values[found.positions[:, 0] < 0.2], axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(40, 37), (12, 12), (25, 70), (3, 50)])
+@pytest.mark.parametrize(("step", "size"), [(6, 3), (4, 6), (5, 2), (1, 1)])
+def test_color_statistics_equal_the_definition(shape, step, size):
+    image = samples.clouds(*shape, 3)
+    image[:10] = (0.9, 0.3, 0.6)  # where a variance would cancel
+    found = fv.ColorStatistics(step, [size]).describe(image)
+    assert_allclose(found.values, reference.color_statistics(image, step, size), atol=2e-6)
+
+
+@pytest.mark.parametrize("shape", [(40, 37), (8, 8), (1, 50)])
+@pytest.mark.parametrize(("step", "size"), [(3, 8), (1, 6), (7, 6)])
+def test_patches_equal_the_definition(shape, step, size):
+    image = samples.clouds(*shape)
+    image[:10] = 0.9
+    found = fv.PixelPatches(step, size, [1], noise=0.01).describe(image)
+    assert_allclose(found.values, reference.patches(image, step, size, 0.01), atol=1e-5)
+
+
+def test_coarser_patches_come_from_the_reduced_image():
+    image = samples.clouds(40, 60)
+    half = np.asarray(Image.fromarray(image).resize((30, 20), Image.Resampling.BICUBIC))
+    found = fv.PixelPatches(scales=[2]).describe(image)
+    assert_allclose(found.values, reference.patches(half, 3, 8, 0.02), atol=1e-5)
+    assert_allclose(found.positions[0], [8 / 60, 8 / 40, np.log(16 / np.sqrt(2400)) / 4], rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [fv.DenseSift, fv.PixelPatches, fv.ColorStatistics])
+def test_grey_equals_three_equal_bands(kind):
+    grey = samples.clouds(50, 50)
+    assert_allclose(*(kind().describe(x).values for x in (grey, np.dstack([grey] * 3))), atol=2e-3)

@@ -1,0 +1,30 @@
+"""A model saved in each released format must keep giving the same scores. Never rewrite these."""
+
+import json
+
+from numpy.testing import assert_allclose
+
+import fishervec as fv
+from tests import samples
+
+FIXTURES = samples.ROOT / "tests" / "fixtures"
+
+
+def probes():
+    """Faint stripes, in grey and colour and at several sizes, so that no score is 0 or 1."""
+    options = [
+        {},
+        {"tint": (1, 0.6, 0.8), "shape": (30, 40)},
+        {"tint": (0.7, 1, 1), "shape": (90, 70)},
+    ]
+    return [image for o in options for image in samples.textures(1, 500, strength=0.03, **o)[0]]
+
+
+def test_format_1_gives_its_recorded_scores():
+    expected = json.loads((FIXTURES / "format-1.json").read_text())
+    model = fv.load(FIXTURES / "format-1.fv")
+    assert model.classes_.tolist() == expected["classes"]
+    assert_allclose(model.predict_proba(probes()), expected["scores"], atol=expected["tolerance"])
+    assert_allclose(
+        model.encoder_.transform(probes()[-1:])[0], expected["last_signature"], atol=2e-3
+    )

@@ -1,0 +1,91 @@
+"""Plain float64 twins of the kernels, written from the definitions."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import logsumexp
+from scipy.stats import norm
+
+
+def log_joints(x, weights, means, variances):
+    x = np.asarray(x, float)[:, None]
+    return np.log(weights) + norm.logpdf(x, means, np.sqrt(variances)).sum(axis=2)
+
+
+def log_densities(x, *mixture):
+    return logsumexp(log_joints(x, *mixture), axis=1)
+
+
+def statistics(x, weights, means, variances, each=None):
+    """Σγ, Σγz and Σγz²."""
+    joints = log_joints(x, weights, means, variances)
+    gamma = np.exp(joints - logsumexp(joints, axis=1, keepdims=True))
+    if each is not None:
+        gamma *= each[:, None]
+    z = (np.asarray(x, float)[:, None] - means) / np.sqrt(variances)
+    return gamma.sum(axis=0), *(np.einsum("tk,tkd->kd", gamma, z**power) for power in (1, 2))
+
+
+def improved_vector(x, weights, means, variances):
+    counts, first, second = statistics(x, weights, means, variances)
+    blocks = [
+        first / np.sqrt(weights)[:, None],
+        (second.T - counts).T / np.sqrt(2 * weights)[:, None],
+    ]
+    vector = np.ravel(blocks) / len(x)
+    vector = np.sign(vector) * np.sqrt(np.abs(vector))
+    return vector / np.linalg.norm(vector)
+
+
+def corners(shape, extent, step):
+    rows, columns = (range(0, side - extent + 1, step) for side in shape[:2])
+    return [(y, x) for y in rows for x in columns]
+
+
+def sift(image, step, size, smoothing):
+    image, sigma = image.astype(float), size * smoothing
+    if sigma:
+        image = ndimage.gaussian_filter(
+            image, sigma, mode="nearest", radius=int(np.ceil(3 * sigma))
+        )
+    dy, dx = np.gradient(image)
+    magnitude = np.hypot(dx, dy)
+    magnitude[magnitude < 1e-4] = 0
+    # VLFeat's cubic, which is within 0.007 of atan2.
+    ratio = (abs(dx) - abs(dy) - 2**-23) / (abs(dx) + abs(dy) + 2**-23)
+    angle = np.pi / 4 + 0.1821 * ratio**3 - 0.9675 * ratio
+    angle = np.where(dx < 0, np.pi - angle, angle) * np.where(dy < 0, -1, 1)
+    distance = (angle[..., None] * 4 / np.pi - np.arange(8) + 4) % 8 - 4
+    planes = magnitude[..., None] * np.maximum(1 - abs(distance), 0)
+    offsets = np.arange(1 - size, size)
+    for axis in (0, 1):
+        planes = ndimage.convolve1d(planes, 1 - abs(offsets) / size, axis, mode="nearest")
+    window = [np.exp(-0.5 * ((offsets / size - c) / 2) ** 2).mean() for c in (-1.5, -0.5, 0.5, 1.5)]
+    found = []
+    for y, x in corners(image.shape, 3 * size + 1, step):
+        cells = planes[y::size, x::size][:4, :4] * np.outer(window, window)[..., None]
+        clipped = np.minimum(cells.ravel() / (np.linalg.norm(cells) + 2**-23), 0.2)
+        found.append(clipped / (np.linalg.norm(clipped) + 2**-23))
+    return np.reshape(found, (-1, 128))
+
+
+def color_statistics(image, step, size):
+    found = []
+    for y, x in corners(image.shape, 4 * size, step):
+        cells = image[y : y + 4 * size, x : x + 4 * size].astype(float).reshape(4, size, 4, size, 3)
+        found.append(np.dstack([cells.mean(axis=(1, 3)), cells.std(axis=(1, 3))]))
+    return np.reshape(found, (-1, 96))
+
+
+def patches(image, step, size, noise):
+    found = []
+    for y, x in corners(image.shape, size, step):
+        patch = image[y : y + size, x : x + size].astype(float).ravel()
+        contrast = np.sqrt(patch.var() + noise**2)
+        found.append(
+            [*(patch - patch.mean()) / contrast / size, patch.mean(), np.log(contrast) / 4]
+        )
+    return np.reshape(found, (-1, size * size + 2))
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(np.subtract(actual, expected)) / np.linalg.norm(expected)

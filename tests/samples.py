@@ -1,0 +1,70 @@
+"""Seeded inputs for the tests."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from benchmarks import vlfeat
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
+
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real image sets are not here")
+needs_vlfeat = pytest.mark.skipif(not vlfeat.LIBRARY.exists(), reason="run `make oracles`")
+
+TEXTURES = ("across", "diagonal", "down")
+
+_ENCODER = {"type": "FisherVector", "n_components": 4, "pca": 5, "positions": True}
+SMALL_RECIPE = {
+    "pixels": 48 * 48,
+    "channels": {
+        "sift": {
+            "descriptor": {"type": "DenseSift", "step": 4, "bin_sizes": [2, 4]},
+            "encoder": _ENCODER | {"pyramid": [[1, 1], [2, 1]]},
+        },
+        "patches": {"descriptor": {"type": "PixelPatches", "size": 6}, "encoder": _ENCODER},
+        "color": {
+            "descriptor": {"type": "ColorStatistics", "step": 4, "cell_sizes": [2]},
+            "encoder": _ENCODER,
+        },
+    },
+}
+
+
+def mixture(components, dimension, seed=0):
+    """Weights, means and variances of Gaussians that overlap in any dimension."""
+    rng = np.random.default_rng(seed)
+    shape = (components, dimension)
+    means = rng.normal(size=shape) * 2 / np.sqrt(dimension)
+    return rng.dirichlet(np.full(components, 5.0)), means, rng.uniform(0.7, 1.3, shape)
+
+
+def draw(count, weights, means, variances, seed=1):
+    rng = np.random.default_rng(seed)
+    chosen = rng.choice(len(weights), count, p=weights)
+    return rng.normal(means[chosen], np.sqrt(variances[chosen])).astype(np.float32)
+
+
+def clouds(*shape, seed=0):
+    """An image with detail everywhere."""
+    noise = np.random.default_rng(seed).random(shape)
+    return (0.8 * ndimage.uniform_filter(noise, 3, axes=(0, 1)) + 0.2 * noise).astype(np.float32)
+
+
+def stripes(direction, seed, tint=None, shape=(48, 48), strength=0.25):
+    """Noisy 8-bit stripes. RandomState's stream is frozen, so saved scores stay valid."""
+    rng = np.random.RandomState(seed)
+    y, x = np.indices(shape)
+    along = {"across": y, "down": x, "diagonal": (x + y) / 1.4}[direction]
+    image = 0.5 + strength * np.sin(along * rng.uniform(0.6, 1.0) + rng.uniform(0, 6))
+    image += rng.normal(0, 0.08, shape)
+    if tint is not None:
+        image = image[..., None] * tint
+    return (image.clip(0, 1) * 255).astype(np.uint8)
+
+
+def textures(each, seed=0, **options):
+    labels = [name for name in TEXTURES for _ in range(each)]
+    return [stripes(name, seed + index, **options) for index, name in enumerate(labels)], labels
