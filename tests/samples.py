@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 from benchmarks import vlfeat
@@ -15,6 +16,7 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real image sets a
 needs_vlfeat = pytest.mark.skipif(not vlfeat.LIBRARY.exists(), reason="run `make oracles`")
 
 TEXTURES = ("across", "diagonal", "down")
+TINT = (1, 0.8, 0.6)
 
 _ENCODER = {"type": "FisherVector", "n_components": 4, "pca": 5, "positions": True}
 SMALL_RECIPE = {
@@ -68,3 +70,10 @@ def stripes(direction, seed, tint=None, shape=(48, 48), strength=0.25):
 def textures(each, seed=0, **options):
     labels = [name for name in TEXTURES for _ in range(each)]
     return [stripes(name, seed + index, **options) for index, name in enumerate(labels)], labels
+
+
+def write_textures(folder, each, seed=0):
+    """Write class folders of tinted stripes."""
+    for index, (image, label) in enumerate(zip(*textures(each, seed, tint=TINT), strict=True)):
+        (folder / label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / label / f"{index % each}.png")

@@ -30,10 +30,10 @@ def test_the_installed_commands_run(source, tmp_path):
     run("env/bin/pip", "install", requirement, cwd=tmp_path)
     assert list(tmp_path.glob("env/lib/*/site-packages/fishervec/py.typed"))
 
-    for index, (image, label) in enumerate(zip(*samples.textures(5), strict=True)):
-        (tmp_path / "data" / label).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image).save(tmp_path / "data" / label / f"{index}.png")
-    Image.fromarray(samples.stripes("down", 99)).save(tmp_path / "photo.jpg")
+    samples.write_textures(tmp_path / "data", 5)
+    Image.fromarray(samples.stripes("down", 99, samples.TINT)).save(
+        tmp_path / "photo.jpg", quality=95
+    )
     command = "env/bin/fishervec"
     run(command, "train", "data", "-o", "model.fv", cwd=tmp_path)
     figures = run(command, "evaluate", "model.fv", "data", "--format", "json", cwd=tmp_path)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from PIL import Image
 
 import fishervec as fv
 from fishervec.cli.main import main
@@ -22,19 +21,6 @@ def run(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return command
-
-
-@pytest.fixture
-def home(model, tmp_path, monkeypatch):
-    """A working folder with train/, test/ and model.fv."""
-    monkeypatch.chdir(tmp_path)
-    for part, each, seed in (("train", 5, 0), ("test", 2, 100)):
-        images, labels = samples.textures(each, seed, tint=(1, 0.8, 0.6))
-        for index, (image, label) in enumerate(zip(images, labels, strict=True)):
-            (tmp_path / part / label).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(image).save(tmp_path / part / label / f"{index % each}.png")
-    model.save("model.fv")
-    return tmp_path
 
 
 def test_train_evaluate_and_info(home, run):

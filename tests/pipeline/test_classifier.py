@@ -12,7 +12,7 @@ RED, BLUE = (1, 0.5, 0.5), (0.5, 0.5, 1)
 
 
 def test_unseen_images_get_their_labels(model):
-    images, labels = samples.textures(5, seed=100, tint=(1, 0.8, 0.6), shape=(60, 50))
+    images, labels = samples.textures(5, seed=100, tint=samples.TINT, shape=(60, 50))
     assert model.predict(images).tolist() == labels
     assert_allclose(model.predict_proba(iter(images)).sum(axis=1), 1)
     assert model.score(images, labels[::-1]) == pytest.approx(1 / 3)

@@ -1,0 +1,37 @@
+"""The examples in the docs run."""
+
+import re
+
+import pytest
+from PIL import Image
+
+import fishervec as fv
+from fishervec.pipeline.recipe import read_recipe
+from tests import samples
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (samples.ROOT / page).read_text("utf-8"), re.S)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_examples(page, home):
+    (home / "photos").symlink_to(home)
+    Image.fromarray(samples.stripes("down", 99, samples.TINT)).save("photo.jpg", quality=95)
+    exec("\n".join(examples(page, "python")), {})
+    assert fv.load("photos.fv").predict(["photo.jpg"]).tolist() == ["down"]
+
+
+def test_both_example_tables_say_the_same(tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.jpg").touch()
+    found = []
+    for text in examples("docs/command-line.md", "csv"):
+        (tmp_path / "labels.csv").write_text(text)
+        found.append(fv.read_dataset(tmp_path / "labels.csv").labels)
+    assert found == [[["sea"], ["sea", "sunset"], []]] * 2
+
+
+def test_the_example_recipe(tmp_path):
+    (tmp_path / "recipe.toml").write_text(*examples("docs/recipes.md", "toml"))
+    assert list(read_recipe(tmp_path / "recipe.toml").channels) == ["shape", "color"]
