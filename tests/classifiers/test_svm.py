@@ -66,6 +66,13 @@ def test_classes_twenty_times_smaller_are_still_predicted(counts):
     assert np.mean([accuracy(model, len(counts)) for model in models]) > 0.85
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_strong_regularisation_does_not_shift_the_classes(seed):
+    data = signatures([5] * 12, seed, (0.3, 0.3))
+    strong, usual = (accuracy(fit(*data, C=C), 12, (0.3, 0.3)) for C in (0.001, 1))
+    assert strong > usual - 0.05
+
+
 def test_a_rare_tag_is_still_given():
     x, labels = signatures([100, 100, 10], 0, (0.35, 0.35))
     model = fit(x, np.column_stack([labels > 0, labels == 2]))

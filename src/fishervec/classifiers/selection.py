@@ -15,6 +15,7 @@ Setting = tuple[float, ...]
 
 _SWEEPS = 2
 _EVIDENCE = 2.0  # standard errors by which a step must lower the loss
+_FEWEST_IMAGES = 20  # with fewer, the standard error itself is noise
 
 
 def assign_folds(targets: Targets, folds: int, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -57,7 +58,8 @@ def _steps(start: Setting, axis: int, ladder: Sequence[float], direction: int) -
 
 def _is_clearly_better(new: Doubles, old: Doubles) -> bool:
     gains = old - new
-    return bool(gains.mean() > _EVIDENCE * gains.std() / math.sqrt(len(gains)))
+    error = gains.std() / math.sqrt(len(gains))
+    return len(gains) >= _FEWEST_IMAGES and bool(gains.mean() > _EVIDENCE * error)
 
 
 def _rarest_label(targets: Targets) -> NDArray[np.intp]:

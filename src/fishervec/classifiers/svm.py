@@ -22,7 +22,7 @@ from fishervec.storage.component import Component, RandomState, make_rng
 MAX_IMAGES = 30_000  # whose Gram matrix takes 3.6 GB
 
 _SELECTION_IMAGES = 2500
-_COSTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _WEIGHTS = (0.0, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _BIAS = 0.25  # the square of a constant feature, whose weight is the intercept
 _CLASSES_TOGETHER = 16  # share each row of the Gram matrix, while their scores stay in cache
@@ -102,8 +102,7 @@ class LinearSvm(Component):
         duals = self._solve(gram, targets, [np.full(len(gram), cost)], _TOLERANCE, "Solving")[0, 0]
 
         self.coef_ = (duals @ signatures * scale * slopes[:, None]).astype(np.float32)
-        bias = _BIAS * duals.sum(axis=1, dtype=np.float64)
-        self.intercept_ = slopes * bias + offsets - self.coef_ @ mean.astype(np.float64)
+        self.intercept_ = offsets - self.coef_ @ mean.astype(np.float64)
         self.C_, self.channel_weights_ = cost, np.array(shares)
         return self
 
@@ -128,7 +127,7 @@ class LinearSvm(Component):
         weights = _WEIGHTS if self.weigh_channels else (1.0,)
         best = climb(
             lambda setting: losses(setting[0], _shares(setting[1:])),
-            (costs[len(costs) // 2], *[1.0] * len(grams)),
+            (1.0 if self.C is None else costs[0], *[1.0] * len(grams)),
             [costs, *[weights] * len(grams)],
         )
         return best[0], _shares(best[1:])
@@ -140,7 +139,9 @@ class LinearSvm(Component):
         solved = self._solve(gram, targets, [cost * ~rows for rows in held], _FOLD_TOLERANCE, stage)
         scores = np.empty(targets.matrix.shape)
         for rows, (_, fitted) in zip(held, solved, strict=True):
-            scores[rows] = fitted.T[rows]
+            # The signatures are centred, so the mean score is the intercept. Calibration finds
+            # a new one: this moves between folds by more than a weak classifier's whole range.
+            scores[rows] = fitted.T[rows] - fitted.mean(axis=1)
         return calibrate(scores, targets)
 
     def _solve(
