@@ -1,7 +1,10 @@
-"""The error for bad input."""
+"""The error for bad input, and the logger for what is only worth a warning."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+logger = logging.getLogger("fishervec")
 
 
 class InputError(ValueError):

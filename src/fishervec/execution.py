@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,7 +30,7 @@ _QUEUED_PER_THREAD = 4
 
 def map_ordered(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, stage: str = ""
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield ``function(item)`` in the order of ``items``, computing only a few results ahead.
 
     Callers cut their work into the same items for any ``n_jobs``, and so get the same results.

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import fishervec as fv
-from fishervec.data.labels import read_labels, write_labels
+from fishervec.data.labels import read_labels, read_truth, write_labels
 from tests import samples
 
 
@@ -28,6 +28,7 @@ def test_class_folders(tmp_path, caplog):
     assert images == [tmp_path / name for name in wanted]
     assert labels == ["chat noir", "chat noir", "été"]
     assert "loose.png" in caplog.text
+    assert "no images: 'empty'" in caplog.text
 
 
 def test_train_and_test_are_not_classes(tmp_path):
@@ -42,6 +43,11 @@ def test_train_and_test_are_not_classes(tmp_path):
         ("image,label\na.jpg,NA\nb.jpg,007\nc.jpg,None\n", ["NA", "007", "None"]),
         ("\ufeffimage, label\r\n\r\na.jpg, x \r\nb.jpg,y\r\nc.jpg,x\r\n,\r\n", ["x", "y", "x"]),
         ('image,labels\na.jpg,"sea, sky"\nb.jpg,\nc.jpg,sky\n', [["sea", "sky"], [], ["sky"]]),
+        (
+            "image,labels\na.jpg,sea;sky\nb.jpg,sky|sea\nc.jpg,\n",
+            [["sea", "sky"], ["sea", "sky"], []],
+        ),
+        ("image,labels\na.jpg,\"['a,b', 'c']\"\nb.jpg,[]\nc.jpg,[7]\n", [["a,b", "c"], [], ["7"]]),
         ("image,sea,sky\na.jpg,1,1\nb.jpg,0,0\nc.jpg,0,TRUE\n", [["sea", "sky"], [], ["sky"]]),
         ("image,sea,sky\na.jpg,1,0\nb.jpg,0,1\nc.jpg,0,1\nc.jpg,0,1\n", ["sea", "sky", "sky"]),
     ],
@@ -95,6 +101,23 @@ def test_labels_come_back_as_they_were_given(labels, classes, form):
     assert (targets.classes.tolist(), targets.form) == (classes, form)
     written = write_labels(targets.matrix, targets.classes, form)
     assert (written if form == "lists" else written.tolist()) == labels
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "form", "expected"),
+    [
+        ([[0, 1]], [0, 1, 2], "lists", [1, 1, 0]),
+        ([[0, 1]], [0, 1], "matrix", [0, 1]),
+        ([[0, 1]], ["sea", "sky"], "lists", [0, 1]),
+        (np.array([[0, 1]]), [5, 7], "lists", [0, 1]),
+        ([np.float32(7)], [5, 7], "single", [0, 1]),
+        ([1], [False, True], "single", [0, 1]),
+        (["7"], [5, 7], "single", [0, 1]),
+        ([7], ["5", "7"], "single", [0, 1]),
+    ],
+)
+def test_true_labels_are_matched_with_a_models_classes(labels, classes, form, expected):
+    assert read_truth(labels, 1, np.array(classes), form).tolist() == [expected]
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])

@@ -87,6 +87,11 @@ def test_unreadable_files_are_named(tmp_path):
     for name, reason in reasons.items():
         with pytest.raises(fv.InputError, match=rf"{name}\.jpg: .*{reason}"):
             fv.read_image(tmp_path / f"{name}.jpg")
+    with (
+        Image.open(tmp_path / "cut.jpg") as opened,
+        pytest.raises(fv.InputError, match="truncated"),
+    ):
+        fv.read_image(opened)
 
 
 @samples.needs_data

@@ -68,6 +68,19 @@ def test_one_component_is_the_mean_and_variance_even_of_bytes():
     assert_allclose(model.variances_[0], x.var(axis=0), rtol=1e-4)
 
 
+def test_tight_clusters_far_apart_keep_their_variances():
+    far = (SEPARATED[0], 1000 * SEPARATED[1], SEPARATED[2])
+    model = fv.GaussianVocabulary(3).fit(samples.draw(20_000, *far))
+    assert_allclose(model.variances_[model.means_[:, 0].argsort()], SEPARATED[2], rtol=0.06)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outlier_does_not_widen_the_other_components(seed):
+    clean = np.random.default_rng(seed).normal(size=(2000, 5))
+    model = fv.GaussianVocabulary(8, random_state=seed).fit(np.vstack([clean, [1e4] * 5]))
+    assert model.score(clean) == pytest.approx(-2.5 * np.log(2 * np.pi * np.e), abs=0.1)
+
+
 def test_identical_descriptors_rest_on_the_floor():
     x = samples.draw(3000, *samples.mixture(4, 10))
     x[:2700] = 0

@@ -56,3 +56,9 @@ def test_many_small_sets_fill_the_sample():
     sets = np.arange(6000.0).reshape(3000, 2, 1)
     assert len(np.unique(draw(sets, 5000))) == 5000
     assert_array_equal(np.sort(draw(sets, 10_000)), sets.ravel())
+
+
+def test_what_small_sets_leave_goes_to_the_large():
+    sets = [np.arange(5000.0)[:, None], *[None] * 900, *[-np.ones((2, 1))] * 50]
+    sample = draw(sets, 3000)
+    assert (len(np.unique(sample[sample >= 0])), (sample < 0).sum()) == (2900, 100)

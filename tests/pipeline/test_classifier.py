@@ -103,7 +103,9 @@ def test_misuse_is_explained(model):
     with pytest.raises(fv.InputError, match="not trained on 'dots'"):
         model.evaluate([image], ["dots"])
     with pytest.raises(NotFittedError):
-        fv.ImageClassifier().predict([image])
+        fv.ImageClassifier().score([image], ["down"])
+    with pytest.raises(fv.InputError, match="no images"):
+        model.evaluate([], [])
 
 
 @pytest.mark.slow

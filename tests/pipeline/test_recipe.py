@@ -16,7 +16,8 @@ def test_built_in_recipes_have_the_three_channels():
 
 
 def test_a_file_sets_what_it_names_and_leaves_the_rest(tmp_path):
-    (path := tmp_path / "mine.toml").write_text(TEXT, "utf-8-sig")
+    (path := tmp_path / "mine.toml").write_text(TEXT + "[classifier]\nC = 2", "utf-8-sig")
+    assert read_recipe(path).classifier.C == 2
     descriptor, encoder = read_recipe(path).channels["shape"]
     assert (descriptor.step, descriptor.root, encoder.n_components) == (8, True, 4)
 

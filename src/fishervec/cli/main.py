@@ -139,8 +139,9 @@ def _train(data: Path, images: Path | None, recipe: str, seed: int, jobs: int) -
     dataset = fv.read_dataset(data, images)
     with progress_bars():
         model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs).fit(*dataset)
+    kind = "classes" if model.label_form_ == "single" else "tags (any number an image)"
     say(
-        f"Learnt {len(model.classes_):,} classes from {len(dataset.images):,} images "
+        f"Learnt {len(model.classes_):,} {kind} from {len(dataset.images):,} images "
         f"in {time.perf_counter() - start:.1f} s"
     )
     return model
@@ -167,6 +168,8 @@ def main() -> None:
     # importing, and again on exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Redirected output on Windows has a code page that lacks most characters.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="fishervec")
     except fv.InputError as error:

@@ -50,9 +50,8 @@ def _summary(row: Row) -> str:
 
 
 def _print_json(rows: Iterable[Row]) -> None:
-    print("[", end="")
     for index, row in enumerate(rows):
-        print("," if index else "", json.dumps(row), sep="\n  ", end="")
+        print("," if index else "[", json.dumps(row), sep="\n  ", end="")
     print("\n]")
 
 

@@ -1,12 +1,11 @@
 """Finding images in folders."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fishervec.data.images import SUFFIXES
-from fishervec.errors import InputError
+from fishervec.errors import InputError, logger
 
 # HEIC has no decoder here. It is listed so that such a photo is reported, not passed over.
 IMAGE_SUFFIXES = {".heic", ".heif"}.union(*SUFFIXES.values())
@@ -39,13 +38,12 @@ def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     found = [(image, path.name) for path in classes for image in _walk(path, seen.copy())]
     if not found:
         raise InputError("no images in class folders; put each class's images in a subfolder")
+    images, labels = (list(column) for column in zip(*found, strict=True))
     if loose := [path for path in entries if _is_image(path) and path not in classes]:
-        logging.getLogger("fishervec").warning(
-            "Leaving out images in no class folder: %d, such as %r",
-            len(loose),
-            str(loose[0]),
-        )
-    return [image for image, _ in found], [label for _, label in found]
+        logger.warning("Leaving out images in no class folder, such as %r", str(loose[0]))
+    for name in sorted({path.name for path in classes}.difference(labels)):
+        logger.warning("Leaving out a class folder with no images: %r", name)
+    return images, labels
 
 
 def _is_image(path: Path) -> bool:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,12 @@ def read_image(image: ImageLike, pixels: int | None = None) -> Pixels:
     pixels : int, optional
         Enlarge or reduce the image to about this many pixels.
     """
+    check_pixels(pixels)
     if isinstance(image, str | os.PathLike):
         with naming(os.fspath(image)):
             return _scale(_decode(image, pixels), pixels)
-    return _scale(_from_pil(image) if isinstance(image, Image.Image) else np.asarray(image), pixels)
+    array = _decode(image, pixels) if isinstance(image, Image.Image) else np.asarray(image)
+    return _scale(array, pixels)
 
 
 def read_nth(images: Sequence[ImageLike], index: int, pixels: int | None) -> Pixels:
@@ -106,19 +109,19 @@ def resize(image: NDArray[Any], height: int, width: int) -> Pixels:
     return _without_single_band(out)
 
 
-def _decode(path: str | os.PathLike[str], pixels: int | None) -> NDArray[Any]:
+def _decode(source: str | os.PathLike[str] | Image.Image, pixels: int | None) -> NDArray[Any]:
     try:
-        with Image.open(path, formats=list(SUFFIXES)) as image:
+        if isinstance(source, Image.Image):  # may still be undecoded
+            return _from_pil(source)
+        with Image.open(source, formats=list(SUFFIXES)) as image:
             if pixels is not None:
                 # JPEG decodes at 1/2, 1/4 or 1/8 size for less. The last halving is left to us.
                 width, height = _fit(*image.size, pixels)
                 image.draft(None, (2 * width, 2 * height))
             return _from_pil(image)
     except UnidentifiedImageError as error:
-        empty = not os.path.getsize(path)  # noqa: PTH202
+        empty = isinstance(source, str | os.PathLike) and not Path(source).stat().st_size
         raise InputError("the file is empty" if empty else "not a readable image") from error
-    except InputError:
-        raise
     # Pillow's decoders raise errors of many kinds on damaged files.
     except Exception as error:
         reason = getattr(error, "strerror", None) or f"cannot be decoded ({error})"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -28,20 +28,6 @@ class Targets:
     def take(self, rows: NDArray[Any]) -> Self:
         return type(self)(self.classes, self.matrix[rows], self.form)
 
-    def aligned_with(self, classes: NDArray[Any]) -> NDArray[np.bool_]:
-        """Return the matrix with one column for each of a model's classes."""
-        # A model trained on numbers from Python meets folder names such as "3".
-        columns = {str(name): column for column, name in enumerate(classes)}
-        used = self.matrix.any(axis=0)
-        names = [str(name) for name in self.classes[used]]
-        if unknown := [name for name in names if name not in columns]:
-            raise InputError(
-                f"the model was not trained on {_some(unknown)}; it knows {_some(list(columns))}"
-            )
-        aligned = np.zeros((len(self.matrix), len(classes)), bool)
-        aligned[:, [columns[name] for name in names]] = self.matrix[:, used]
-        return aligned
-
     def check_learnable(self) -> None:
         """Cross-validation needs an example on each side of every class after holding one out."""
         names, counts = self.classes.astype(str), self.matrix.sum(axis=0)
@@ -55,8 +41,11 @@ class Targets:
             raise InputError(f"each label needs at least two images without it: {_some(common)}")
 
 
-def read_labels(labels: Any, count: int) -> Targets:
-    """Read one label an image, a list of labels an image, or a 0/1 matrix."""
+def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets:
+    """Read one label an image, a list of labels an image, or a 0/1 matrix.
+
+    Nested lists such as ``[[0, 1], [1, 1]]`` are a matrix, unless ``numbered_tags`` says otherwise.
+    """
     if labels is None or isinstance(labels, str):
         raise InputError(f"expected labels for {count} images, not {labels!r}")
     names = getattr(labels, "columns", None)  # of a data frame
@@ -64,6 +53,8 @@ def read_labels(labels: Any, count: int) -> Targets:
         labels = labels.toarray()
     is_table = getattr(labels, "ndim", 1) == 2
     rows = np.asarray(labels).tolist() if hasattr(labels, "ndim") else list(labels)
+    if not count:
+        raise InputError("there are no images")
     if len(rows) != count:
         raise InputError(f"there are {count} images, but labels for {len(rows)}")
 
@@ -72,12 +63,29 @@ def read_labels(labels: Any, count: int) -> Targets:
     lists = [list(row) if _is_list(row) else [row] for row in rows]
     width = len(lists[0])
     is_binary = all(len(row) == width and all(cell in (0, 1) for cell in row) for row in lists)
-    if is_binary and (is_table or width > 1):
+    if is_binary and (is_table or (width > 1 and not numbered_tags)):
         classes = np.arange(width) if names is None else np.array(list(names))
         return Targets(classes, np.array(lists, bool), "matrix")
     if is_table and width > 1:
         raise InputError("a label matrix may hold only 0 and 1")
     return _from_lists(lists, "single" if is_table else "lists")
+
+
+def read_truth(labels: Any, count: int, classes: NDArray[Any], form: Form) -> NDArray[np.bool_]:
+    """Read labels as a matrix with one column for each class of a model trained on ``form``."""
+    given = read_labels(labels, count, form == "lists" and classes.dtype.kind != "U")
+    if given.form == "matrix" and given.classes.tolist() == list(range(len(classes))):
+        return given.matrix
+    # By value, then by text: a model trained on numbers from Python meets folders named "3".
+    known = classes.tolist()
+    columns = {key: column for column, name in enumerate(known) for key in (name, str(name))}
+    used = given.matrix.any(axis=0)
+    names = [name if name in columns else str(name) for name in given.classes[used].tolist()]
+    if unknown := [name for name in names if name not in columns]:
+        raise InputError(f"the model was not trained on {_some(unknown)}; it knows {_some(known)}")
+    truth = np.zeros((count, len(classes)), bool)
+    truth[:, [columns[name] for name in names]] = given.matrix[:, used]
+    return truth
 
 
 def write_labels(matrix: NDArray[np.bool_], classes: NDArray[Any], form: Form) -> Any:
@@ -93,10 +101,7 @@ def _is_list(row: object) -> bool:
 
 def _from_lists(lists: Sequence[Sequence[Any]], form: Form) -> Targets:
     distinct = {label for row in lists for label in row}
-    is_whole = all(
-        isinstance(label, Integral | np.bool_) or (isinstance(label, float) and label.is_integer())
-        for label in distinct
-    )
+    is_whole = all(isinstance(x, Real | np.bool_) and float(x).is_integer() for x in distinct)
     if not is_whole and not all(isinstance(label, str) for label in distinct):
         found = _some(sorted(distinct, key=lambda label: isinstance(label, str)))
         raise InputError(f"labels must be all text or all whole numbers, and these are {found}")

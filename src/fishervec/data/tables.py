@@ -1,11 +1,13 @@
 """CSV label tables."""
 
+import ast
 import csv
+import re
 from collections import Counter
 from pathlib import Path
 
 from fishervec.data.folders import IMAGE_SUFFIXES
-from fishervec.errors import InputError
+from fishervec.errors import InputError, logger
 
 _FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 
@@ -29,12 +31,15 @@ def read_table(table: Path, folder: Path) -> tuple[list[Path], list[list[str]]]:
         if not image.is_file():
             raise InputError(f"line {line}: there is no image {image}")
         if len(header) == 2:
-            labels = sorted({label.strip() for label in cells[1].split(",")} - {""})
+            labels = _read_list(cells[1], line)
         else:
             pairs = zip(header[1:], cells[1:], strict=True)
             labels = [name for name, cell in pairs if _read_flag(cell, name, line)]
         if labelled.setdefault(image, labels) != labels:
             raise InputError(f"line {line}: {cells[0]} is listed again with other labels")
+    if len(header) > 2:
+        for name in sorted(set(header[1:]).difference(*labelled.values())):
+            logger.warning("Leaving out a label that no image has: %r", name)
     return list(labelled), list(labelled.values())
 
 
@@ -58,6 +63,16 @@ def _check_header(header: list[str]) -> None:
     for name, count in Counter(header[1:]).items():
         if not name or count > 1:
             raise InputError(f"each label column needs a name of its own, and one is {name!r}")
+
+
+def _read_list(cell: str, line: int) -> list[str]:
+    labels = re.split("[,;|]", cell)
+    if re.fullmatch(r"\[(['\"\d].*)?\]", cell):  # a list as pandas or JSON writes it
+        try:
+            labels = [str(label) for label in ast.literal_eval(cell)]
+        except (SyntaxError, ValueError) as error:
+            raise InputError(f"line {line}: {cell!r} is not a list of labels") from error
+    return sorted({label.strip() for label in labels} - {""})
 
 
 def _read_flag(cell: str, column: str, line: int) -> bool:

@@ -32,7 +32,8 @@ class GaussianVocabulary(DensityMixin, Component):
     tol : float
         Stop when the mean log-likelihood changes by less. 0 runs every iteration.
     variance_floor : float
-        No variance falls below this share of its dimension's overall variance.
+        No variance falls below this share of its dimension's overall variance. Where
+        outliers or distant clusters inflate that 1,000 times, the variance about the seeds is used.
     max_samples : int
         Learn from a random sample of at most this many descriptors.
     random_state : int, optional
@@ -83,8 +84,9 @@ class GaussianVocabulary(DensityMixin, Component):
         centred = np.subtract(sample.values, origin).astype(np.float32, order="C", copy=False)
         sample = DescriptorSet(centred, None, sample.weights)
 
-        floor = self.variance_floor * variances
-        mixture = seed_mixture(sample, int(self.n_components), variances, floor, rng, self.n_jobs)
+        mixture, floor = seed_mixture(
+            sample, int(self.n_components), variances, self.variance_floor, rng, self.n_jobs
+        )
         previous, iterations = -np.inf, 0
         for _ in track(range(self.max_iter), self.max_iter, "Learning words"):
             statistics = expect(mixture, sample, self.n_jobs)
@@ -107,9 +109,12 @@ class GaussianVocabulary(DensityMixin, Component):
 
         return np.concatenate([np.empty(0), *map_ordered(score_block, list(split(X)), self.n_jobs)])
 
-    def score(self, X: ArrayLike, y: object = None) -> float:
+    def score(self, X: ArrayLike | DescriptorSet, y: object = None) -> float:
         """Return the mean of log p(x) over the rows of ``X``."""
-        return float(self.score_samples(X).mean())
+        given = as_set(X)
+        if not len(given):
+            raise InputError("there are no descriptors to score")
+        return float(np.average(self.score_samples(given.values), weights=given.weights))
 
     def new_statistics(self, min_posterior: float = 1e-6) -> Statistics:
         """Return empty sums under this mixture, ready to add descriptors to."""

@@ -1,6 +1,8 @@
 """A bounded, seeded sample of descriptors, to learn a projection and a vocabulary from."""
 
+import functools
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,34 +17,39 @@ ENOUGH_SETS = 1000
 def sample_sets(
     sets: Sets, size: int, rng: np.random.Generator, n_jobs: int | None
 ) -> DescriptorSet:
-    """Draw up to ``size`` descriptors, at most an equal share from each set visited.
+    """Draw up to ``size`` descriptors: an equal share from each set, or all of a smaller one.
 
     Sets are visited in random order. Beyond `ENOUGH_SETS`, only while the sample is not full.
     """
     if not len(sets):
         raise InputError("there is nothing to learn from: the list of sets is empty")
-    share = math.ceil(size / min(len(sets), ENOUGH_SETS))
     seed = int(rng.integers(2**63))
 
-    def sample(index: int) -> list[DescriptorSet]:
+    def sample(share: int, index: int) -> list[DescriptorSet]:
         with naming(f"set {index}"):
-            drawn = _draw(read_blocks(sets, index), share, np.random.default_rng([seed, index]))
-            for piece in drawn:
-                if not np.isfinite(piece.values).all():
-                    raise InputError("the descriptors hold NaN or infinity")
-            return drawn
+            pieces = _draw(read_blocks(sets, index), share, np.random.default_rng([seed, index]))
+            if not all(np.isfinite(piece.values).all() for piece in pieces):
+                raise InputError("the descriptors hold NaN or infinity")
+            return pieces
 
-    pieces: list[DescriptorSet] = []
-    missing = size
-    for drawn in map_ordered(sample, rng.permutation(len(sets)).tolist(), n_jobs, "Sampling"):
-        for piece in drawn:
-            pieces.append(piece.take(slice(missing)))
-            missing -= len(pieces[-1])
-        if not missing:
-            break
-    if not pieces:
+    drawn: dict[int, list[DescriptorSet]] = {}
+    counts: Counter[int] = Counter()
+    visit, share, missing = rng.permutation(len(sets)).tolist(), 0, size
+    while visit and missing > 0:
+        share += math.ceil(missing / min(len(visit), ENOUGH_SETS))
+        results = map_ordered(functools.partial(sample, share), visit, n_jobs, "Sampling")
+        for pieces, index in zip(results, visit, strict=True):
+            count = sum(map(len, pieces))
+            missing -= count - counts[index]
+            drawn[index], counts[index] = pieces, count
+            if missing <= 0:
+                break
+        results.close()
+        # What small sets left unused goes to those that may have more.
+        visit = [index for index in visit if counts[index] >= share]
+    if missing == size:
         raise InputError("there is nothing to learn from: every set of descriptors is empty")
-    return concatenate(pieces)
+    return concatenate([piece for pieces in drawn.values() for piece in pieces]).take(slice(size))
 
 
 def _draw(

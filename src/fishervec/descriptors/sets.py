@@ -89,10 +89,13 @@ def as_set(item: SetLike) -> DescriptorSet:
 
 def concatenate(pieces: Sequence[DescriptorSet]) -> DescriptorSet:
     """Join sets that are not empty. Positions are kept if all have them."""
-    dimensions = sorted({piece.values.shape[1] for piece in pieces})
-    if len(dimensions) > 1:
-        raise InputError(f"the sets have different dimensions: {dimensions}")
     positions = [piece.positions for piece in pieces if piece.positions is not None]
+    for name, arrays in (
+        ("descriptors", [piece.values for piece in pieces]),
+        ("positions", positions),
+    ):
+        if len(widths := {array.shape[1] for array in arrays}) > 1:
+            raise InputError(f"the sets' {name} have different dimensions: {sorted(widths)}")
     weights = None
     if any(piece.weights is not None for piece in pieces):
         weights = np.concatenate(

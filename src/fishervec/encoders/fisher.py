@@ -216,8 +216,12 @@ class FisherVector(TransformerMixin, Component):
 
     def _prepare(self) -> None:
         self._check_settings()
-        if self.pca != (self.projection_ and self.projection_.n_components):
-            raise InputError("pca does not match the learnt projection; call fit")
+        learnt = (
+            len(self.vocabulary_.weights_),
+            self.projection_ and self.projection_.n_components,
+        )
+        if (self.n_components, self.pca) != learnt:
+            raise InputError("n_components and pca are not those that were learnt; call fit")
         self._pyramid = Pyramid(self.pyramid)
         of_weights, of_means, of_deviations = (name in self.gradients for name in GRADIENTS)
         as_in_2007 = self.convention == "perronnin2007"

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import inspect
-import logging
 import math
 import threading
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from fishervec.errors import logger
 from fishervec.kernels.target import INSTRUCTION_SET
 
 P = ParamSpec("P")
@@ -104,7 +104,7 @@ def _build_key() -> str:
 
 @functools.cache
 def _announce() -> None:
-    logging.getLogger("fishervec").warning(
+    logger.warning(
         "Compiling kernels for this processor. This takes a few seconds and happens once."
     )
 

@@ -4,21 +4,7 @@ import math
 
 import numpy as np
 
-from fishervec.kernels import simd
-from fishervec.kernels.compiler import Floats, Out1, kernel, step
-from fishervec.kernels.target import WIDE
-
-
-@step
-def _length(vector: Floats) -> float:
-    whole = len(vector) - len(vector) % WIDE
-    square = 0.0
-    for i in range(0, whole, WIDE):
-        part = simd.load(vector, i, WIDE)
-        square += simd.total(part * part)
-    for i in range(whole, len(vector)):
-        square += vector[i] * vector[i]
-    return math.sqrt(square)
+from fishervec.kernels.compiler import Out1, kernel
 
 
 @kernel
@@ -30,8 +16,10 @@ def normalize(vector: Out1, power: float, l2: bool) -> None:
     elif power != 1:
         for i in range(len(vector)):
             vector[i] = math.copysign(abs(vector[i]) ** power, vector[i])
-    length = _length(vector) if l2 else 0
-    if length:
-        factor = np.float32(1 / length)
+    square = 0.0
+    for i in range(len(vector) if l2 else 0):
+        square += np.float64(vector[i]) ** 2
+    if square:
+        factor = np.float32(1 / math.sqrt(square))
         for i in range(len(vector)):
             vector[i] *= factor

@@ -20,7 +20,7 @@ def choose_instruction_set(features: str) -> str:
 
 
 # Any shape is correct on any processor, so one machine can test them all.
-INSTRUCTION_SET = os.environ.get("FISHERVEC_SIMD") or choose_instruction_set(
+INSTRUCTION_SET = os.environ.get("FISHERVEC_SIMD", "").lower() or choose_instruction_set(
     get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 )
 LANES, REGISTERS = INSTRUCTION_SETS[INSTRUCTION_SET]

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_array, check_choice
 from fishervec.classifiers.calibration import probabilities
 from fishervec.data.images import ImageLike, as_images, read_nth
-from fishervec.data.labels import FORMS, read_labels, write_labels
+from fishervec.data.labels import FORMS, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
@@ -110,31 +111,38 @@ class ImageClassifier(ClassifierMixin, Component):
 
         return map_ordered(predict_one, range(len(readable)), self.n_jobs, "Predicting")
 
-    def decide(self, scores: Doubles) -> Any:
+    def decide(self, scores: Doubles) -> NDArray[np.bool_]:
         """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
         if self.label_form_ == "single":
             return np.arange(len(self.classes_)) == scores.argmax(axis=1)[:, None]
         return scores >= 0.5
 
-    def score(self, images: Iterable[ImageLike], labels: Any) -> float:
+    def score(self, images: Iterable[ImageLike], labels: Any, sample_weight: Any = None) -> float:
         """Return the share of images whose labels are predicted exactly."""
-        images = as_images(images)
-        truth = read_labels(labels, len(images)).aligned_with(self.classes_)
-        return float((self.decide(self.predict_proba(images)) == truth).all(axis=1).mean())
+        truth, scores = self._truth_and_scores(images, labels)
+        correct = (self.decide(scores) == truth).all(axis=1)
+        return float(np.average(correct, weights=sample_weight))
 
     def evaluate(self, images: Iterable[ImageLike], labels: Any) -> dict[str, Any]:
         """Measure the model on labelled images: the figures of ``fishervec evaluate``."""
         from fishervec.metrics import summarize  # scikit-learn's metrics are slow to import
 
-        check_is_fitted(self)
-        images = as_images(images)
-        truth = read_labels(labels, len(images)).aligned_with(self.classes_)
-        return summarize(truth, self.predict_proba(images), self.classes_.astype(str).tolist())
+        return summarize(
+            *self._truth_and_scores(images, labels), self.classes_.astype(str).tolist()
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `fishervec.load` reads."""
         check_is_fitted(self)
         write_model(Path(path), self)
+
+    def _truth_and_scores(
+        self, images: Iterable[ImageLike], labels: Any
+    ) -> tuple[NDArray[np.bool_], Doubles]:
+        check_is_fitted(self)
+        images = as_images(images)
+        truth = read_truth(labels, len(images), self.classes_, self.label_form_)
+        return truth, self.predict_proba(images)
 
     def _prepare(self) -> None:
         self.classes_, self.class_counts_ = np.array(self.classes_), np.array(self.class_counts_)

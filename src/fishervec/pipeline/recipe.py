@@ -42,7 +42,7 @@ def read_recipe(recipe: RecipeLike) -> Recipe:
     if isinstance(recipe, Mapping):
         with naming("recipe"):
             return _build(recipe)
-    path = _FOLDER / f"{recipe}.toml" if recipe in recipe_names() else Path(recipe)
+    path = _FOLDER / f"{recipe}.toml" if recipe in recipe_names() else Path(str(recipe))
     with naming(recipe):
         if not path.is_file():
             raise InputError(f"no such recipe; give a TOML file or {', '.join(recipe_names())}")
@@ -55,7 +55,7 @@ def read_recipe(recipe: RecipeLike) -> Recipe:
 
 def _build(table: Mapping[str, Any]) -> Recipe:
     _check_keys(table, ("pixels", "channels", "classifier"))
-    pixels = table.get("pixels", _DEFAULT_PIXELS)
+    pixels = table.get("pixels", _DEFAULT_PIXELS) or 0  # descriptors take None; a recipe does not
     check_pixels(pixels)
     named = table.get("channels")
     if not isinstance(named, Mapping) or not 1 <= len(named) <= MAX_CHANNELS:
@@ -68,7 +68,9 @@ def _build(table: Mapping[str, Any]) -> Recipe:
                 _build_part("descriptor", channel.get("descriptor"), DESCRIPTORS),
                 _build_part("encoder", channel.get("encoder"), ENCODERS),
             )
-    classifier = table.get("classifier", {"type": LinearSvm.__name__})
+    classifier = table.get("classifier", {})
+    if isinstance(classifier, Mapping):
+        classifier = {"type": LinearSvm.__name__, **classifier}
     return Recipe(pixels, channels, _build_part("classifier", classifier, CLASSIFIERS))
 
 

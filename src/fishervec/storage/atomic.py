@@ -9,7 +9,7 @@ from fishervec.errors import InputError
 
 def check_writable(path: Path) -> None:
     """Say now, before any long work, if `write_atomically` is bound to fail."""
-    folder = path.resolve().parent
+    folder = Path(os.path.realpath(path)).parent
     if path.is_dir():
         raise InputError(f"{path}: is a folder; give a file name")
     if not folder.is_dir():
@@ -20,7 +20,7 @@ def check_writable(path: Path) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """After a kill, a power cut or a full disk, ``path`` is either as it was or complete."""
-    target = path.resolve()  # a symbolic link keeps pointing at the file
+    target = Path(os.path.realpath(path))  # a symbolic link keeps pointing at the file
     temporary = target.with_name(f".fishervec-{secrets.token_hex(8)}.tmp")
     try:
         with temporary.open("xb") as file:
