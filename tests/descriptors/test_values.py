@@ -77,7 +77,7 @@ def test_coarser_patches_come_from_the_reduced_image():
     half = np.asarray(Image.fromarray(image).resize((30, 20), Image.Resampling.BICUBIC))
     found = fv.PixelPatches(scales=[2]).describe(image)
     assert_allclose(found.values, reference.patches(half, 3, 8, 0.02), atol=1e-5)
-    assert_allclose(found.positions[0], [8 / 60, 8 / 40, np.log(16 / np.sqrt(2400)) / 4], rtol=1e-6)
+    assert_allclose(found.positions[0], [8 / 60, 8 / 40, np.log(16) / 4], rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", [fv.DenseSift, fv.PixelPatches, fv.ColorStatistics])

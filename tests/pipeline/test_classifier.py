@@ -72,6 +72,14 @@ def test_blank_and_odd_images_get_probabilities(model, shape):
     assert_allclose(model.predict_proba(images).sum(axis=1), 1)
 
 
+def test_an_unseen_size_gives_nearly_the_same_signature():
+    # All of these are close enough to the recipe's area to be left as they are.
+    known = [samples.clouds(256, 256 + index % 2, seed=index) for index in range(4)]
+    image = pytest.importorskip("skimage.data").camera()[:256, :256]
+    whole, cropped = fv.ImageEncoder("fast").fit(known).transform([image, image[:246, :246]])
+    assert whole @ cropped / (whole @ whole) > 0.9
+
+
 def test_a_collection_of_blank_images_trains_to_even_odds():
     images = [np.full((48, 48), 0.5)] * 6
     model = fv.ImageClassifier(SMALL_RECIPE).fit(images, [0, 1] * 3)

@@ -46,7 +46,7 @@ class ColorStatistics(GridDescriptor):
         return [Grid(height, width, int(self.step), side, side) for side in sides]
 
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        size = grid.side // color.CELLS
+        size = grid.extent // color.CELLS
         pitch = math.gcd(grid.step, size)
         cells = color.measure_cells(image, size, pitch)
         stride = grid.step // pitch

@@ -35,7 +35,7 @@ class Grid(NamedTuple):
     width: int
     step: int
     extent: int
-    side: int  # the size of a patch as its scale is reckoned
+    side: float  # of a patch, in pixels of the unreduced image
 
     @property
     def rows(self) -> int:
@@ -159,7 +159,7 @@ def _positions(block: Block) -> Floats:
     for (grid, top, rows), part in _parts(block, positions):
         part[..., 0] = (np.arange(grid.columns) * grid.step + grid.extent / 2) / grid.width
         part[..., 1].T[:] = (np.arange(top, top + rows) * grid.step + grid.extent / 2) / grid.height
-        part[..., 2] = math.log(grid.side / math.sqrt(grid.height * grid.width)) / 4
+        part[..., 2] = math.log(grid.side) / 4
     return positions
 
 

@@ -57,7 +57,9 @@ class PixelPatches(GridDescriptor):
 
     def _grids(self, height: int, width: int) -> list[Grid]:
         step, size = int(self.step), int(self.size)
-        return [Grid(round(height / s), round(width / s), step, size, size) for s in self.scales]
+        return [
+            Grid(round(height / s), round(width / s), step, size, size * s) for s in self.scales
+        ]
 
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
         if image.shape != (grid.height, grid.width):

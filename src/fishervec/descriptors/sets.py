@@ -22,7 +22,7 @@ class DescriptorSet:
     values : array of shape (T, D)
     positions : array of shape (T, P), optional
         For images, each patch's centre x and y as shares of the width and height, then its scale:
-        the logarithm of its side over that of a square as large as the image, divided by 4.
+        the logarithm of its side in pixels, divided by 4.
     weights : array of shape (T,), optional
         How many times each descriptor counts.
     """

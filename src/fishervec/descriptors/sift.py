@@ -62,7 +62,7 @@ class DenseSift(GridDescriptor):
         ]
 
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        size = grid.side // sift.CELLS
+        size = int(grid.side) // sift.CELLS
         pitch = math.gcd(grid.step, size)
         cells = sift.pool_cells(image, size * float(self.smoothing), size, pitch)
         stride = grid.step // pitch
