@@ -27,6 +27,8 @@ GRADIENTS = ("weights", "means", "deviations")
 CONVENTIONS = ("improved", "perronnin2007")
 MAX_SIGNATURE = 2**28  # values
 
+_VOCABULARY_SETTINGS = tuple(GaussianVocabulary().get_params())
+
 
 class FisherVector(TransformerMixin, Component):
     """Turn each set of local descriptors into the gradient of its log-likelihood.
@@ -192,8 +194,7 @@ class FisherVector(TransformerMixin, Component):
         return np.hstack([block.values, appended]) if self.positions else block.values
 
     def _new_vocabulary(self) -> GaussianVocabulary:
-        shared = GaussianVocabulary().get_params()
-        return GaussianVocabulary(**{name: getattr(self, name) for name in shared})
+        return GaussianVocabulary(**{name: getattr(self, name) for name in _VOCABULARY_SETTINGS})
 
     def _adopt(self, projection: Pca | None, vocabulary: GaussianVocabulary) -> Self:
         self.projection_, self.vocabulary_ = projection, vocabulary

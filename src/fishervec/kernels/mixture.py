@@ -35,7 +35,6 @@ HALF_WIDE = WIDE // 2
 
 _UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
 _HALF_LOG2_E = 0.5 / LN2
-_UNREACHABLE = -np.inf
 
 
 class PackedMixture(NamedTuple):
@@ -57,7 +56,7 @@ def pack_mixture(weights: Doubles, means: Doubles, variances: Doubles) -> Packed
     shifts[:components, :dimension] = (centre - means) * scales[:components, :dimension]
     grouped = [part[:, :dimension].reshape(-1, GROUP, dimension) for part in (scales, shifts)]
     groups = np.ascontiguousarray(np.concatenate(grouped, axis=1).transpose(0, 2, 1))
-    peaks = np.full(rows, _UNREACHABLE, np.float32)
+    peaks = np.full(rows, -np.inf, np.float32)
     peaks[:components] = np.log2(weights) - 0.5 * np.log2(2 * np.pi * variances).sum(axis=1)
     return PackedMixture(centre, scales[:components], shifts[:components], groups, peaks)
 
@@ -80,7 +79,7 @@ def _read_block(values: Floats, start: int, centre: Floats, rows: Floats, column
 @step
 def _log_joints(columns: Floats, t: int, groups: Floats, peaks: Floats, out: Floats) -> Vector:
     """Write log2(w · p(x)) of each component for WIDE descriptors; return the largest."""
-    best = broadcast(_UNREACHABLE, WIDE)
+    best = broadcast(-np.inf, WIDE)
     for g in range(len(groups)):
         sum0 = sum1 = sum2 = sum3 = broadcast(0, WIDE)
         for d in range(groups.shape[1]):
@@ -155,7 +154,11 @@ def add_statistics(
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
     posteriors, per_lane = scratch(len(peaks), BLOCK), scratch(3, BLOCK)
     evidences, logs, lane_weights = per_lane[0], per_lane[1], per_lane[2]
-    log_likelihood = 0.0
+    reached = np.empty((components, 2), np.int64)
+    heaviest = 1e-30 if len(weights) else 1.0
+    for own in weights:
+        heaviest = max(heaviest, own)
+    per_weight, log_likelihood = 1 / heaviest, 0.0
     for start in range(0, len(values), BLOCK):
         size = min(BLOCK, len(values) - start)
         _read_block(values, start, centre, rows, columns)
@@ -178,14 +181,18 @@ def add_statistics(
         log_likelihood += simd.total(weight * load(logs, 0, BLOCK))
         share = weight / simd.maximum(load(evidences, 0, BLOCK), 1)
 
+        # Listing the components that the block reaches takes no branch for the processor to guess.
+        length = 0
         for k in range(components):
             posterior = load(posteriors, (k, 0), BLOCK) * share
-            cut = simd.minimum(weight, weight * _UNREACHED + counts[k]) * negligible
+            cut = weight * (negligible * np.float32(min(1, _UNREACHED + counts[k] * per_weight)))
+            store(posteriors, (k, 0), simd.where_less(cut, posterior, posterior, 0))
             mask = simd.lanes_above(posterior, cut)
-            if not mask:
-                continue
-            store(posteriors, (k, 0), posterior)
-            counts[k] += simd.total(simd.where_less(cut, posterior, posterior, 0))
+            reached[length, 0], reached[length, 1] = k, mask
+            length += mask != 0
+        for i in range(length):
+            k, mask = reached[i, 0], reached[i, 1]
+            counts[k] += simd.total(load(posteriors, (k, 0), BLOCK))
             for d in range(0, dimension - HALF_WIDE, WIDE):
                 scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
                 _add_moments(rows, posteriors, mask, (k, d), scale, shift, first, second)
