@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -113,3 +114,11 @@ def test_it_works_in_a_scikit_learn_pipeline_and_survives_pickle():
     pipeline = clone(make_pipeline(*steps)).fit(*samples.textures(5))
     images, labels = samples.textures(4, seed=100)
     assert pickle.loads(pickle.dumps(pipeline)).predict(images).tolist() == labels
+
+
+def test_a_memory_mapped_encoder_gives_the_same(tmp_path):
+    sets = [located(100)]
+    encoder = fv.FisherVector(3, pca=4).fit(sets)
+    joblib.dump(encoder, tmp_path / "encoder")
+    mapped = joblib.load(tmp_path / "encoder", mmap_mode="r")
+    assert_array_equal(mapped.transform(sets), encoder.transform(sets))

@@ -6,7 +6,17 @@ its Fisher information for one descriptor. The σ in eqs. 10 and 11 cancels that
 
 import math
 
-from fishervec.kernels.compiler import Double, Doubles, Floats, Out1, Sums1, Sums2, kernel, step
+from fishervec.kernels.compiler import (
+    Double,
+    Doubles,
+    Floats,
+    InDoubles,
+    Out1,
+    Sums1,
+    Sums2,
+    kernel,
+    step,
+)
 
 
 @step
@@ -52,7 +62,7 @@ def write_gradients(
     first: Sums2,
     second: Sums2,
     count: Double,
-    weights: Sums1,
+    weights: InDoubles,
     dimension: int,
     of_weights: bool,
     of_means: bool,
