@@ -24,12 +24,12 @@ _GRID = 8
 
 def write_demo_images(folder: Path) -> None:
     """Write ``train`` and ``test`` class folders: the dark and light squares of a chessboard."""
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder}: is not empty; give a new folder")
     if find_spec("skimage") is None:
         raise InputError("the demo uses the photographs in scikit-image: pip install scikit-image")
     from skimage import data
 
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder}: is not empty; give a new folder")
     for label, name in _PHOTOGRAPHS.items():
         photograph = getattr(data, name)()
         height, width = (side // _GRID for side in photograph.shape[:2])
