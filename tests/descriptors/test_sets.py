@@ -29,6 +29,7 @@ def test_pixels_brings_images_to_the_same_number_of_descriptors():
     images = [samples.clouds(*shape) for shape in [(30, 40), (300, 400), (900, 1200)]]
     sets = fv.DenseSift(pixels=120 * 160).transform(images)
     assert {len(found) for found in sets} == {len(fv.DenseSift().describe(np.zeros((120, 160))))}
+    assert_array_equal(concatenate(list(sets.blocks(2))).values, sets[2].values)
 
 
 @pytest.mark.parametrize(

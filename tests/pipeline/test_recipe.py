@@ -40,6 +40,11 @@ def test_mistakes_are_located(old, new, message, tmp_path):
         read_recipe(path)
 
 
+def test_a_recipe_needs_a_number_of_pixels():
+    with pytest.raises(fv.InputError, match=r"pixels must be .* not None"):
+        read_recipe({"pixels": None})
+
+
 def test_an_unknown_name_lists_the_known():
     with pytest.raises(fv.InputError, match=r"quick: no such recipe.*default, fast"):
         read_recipe("quick")

@@ -8,7 +8,7 @@ from fishervec.data.images import SUFFIXES
 from fishervec.errors import InputError, logger
 
 # HEIC has no decoder here. It is listed so that such a photo is reported, not passed over.
-IMAGE_SUFFIXES = {".heic", ".heif"}.union(*SUFFIXES.values())
+_IMAGE_SUFFIXES = {".heic", ".heif"}.union(*SUFFIXES.values())
 
 _SPLIT_NAMES = {"test", "testing", "val", "valid", "validation"}
 
@@ -39,15 +39,15 @@ def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     if not found:
         raise InputError("no images in class folders; put each class's images in a subfolder")
     images, labels = (list(column) for column in zip(*found, strict=True))
-    if loose := [path for path in entries if _is_image(path) and path not in classes]:
+    if loose := [path for path in entries if is_image(path) and path not in classes]:
         logger.warning("Leaving out images in no class folder, such as %r", str(loose[0]))
     for name in sorted({path.name for path in classes}.difference(labels)):
         logger.warning("Leaving out a class folder with no images: %r", name)
     return images, labels
 
 
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in _IMAGE_SUFFIXES
 
 
 def _visible(folder: Path) -> list[os.DirEntry[str]]:
@@ -64,5 +64,5 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         path = folder / entry.name
         if entry.is_dir():
             yield from _walk(path, seen)
-        elif _is_image(path):
+        elif is_image(path):
             yield path

@@ -50,7 +50,8 @@ def read_image(image: ImageLike, pixels: int | None = None) -> Pixels:
     pixels : int, optional
         Enlarge or reduce the image to about this many pixels.
     """
-    check_pixels(pixels)
+    if pixels is not None:
+        check_pixels(pixels)
     if isinstance(image, str | os.PathLike):
         with naming(os.fspath(image)):
             return _scale(_decode(image, pixels), pixels)
@@ -79,8 +80,7 @@ def as_images(images: Iterable[ImageLike]) -> Sequence[ImageLike]:
 
 
 def check_pixels(pixels: object) -> None:
-    if pixels is not None:
-        check_whole("pixels", pixels, 64, 2**24)
+    check_whole("pixels", pixels, 64, 2**24)
 
 
 def to_grey(image: Pixels) -> Pixels:

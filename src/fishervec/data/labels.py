@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from fishervec.errors import InputError
 
 # "single": one label an image. "lists": a list of labels an image. "matrix": a 0/1 row an image.
 Form = Literal["single", "lists", "matrix"]
-FORMS = ("single", "lists", "matrix")
+FORMS = get_args(Form)
 
 
 @dataclass(frozen=True, eq=False)

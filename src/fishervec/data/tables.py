@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from fishervec.data.folders import IMAGE_SUFFIXES
+from fishervec.data.folders import is_image
 from fishervec.errors import InputError, logger
 
 _FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
@@ -58,7 +58,7 @@ def _read_rows(table: Path) -> list[tuple[int, list[str]]]:
 def _check_header(header: list[str]) -> None:
     if len(header) < 2:
         raise InputError("the first row must name an image column and labels, separated by commas")
-    if Path(header[0]).suffix.lower() in IMAGE_SUFFIXES:
+    if is_image(Path(header[0])):
         raise InputError("the first row must be a header, such as image,label")
     for name, count in Counter(header[1:]).items():
         if not name or count > 1:

@@ -1,4 +1,4 @@
-"""A starting point for EM that costs about as much as two of its iterations."""
+"""A cheap starting point for EM, and the variance floor that goes with it."""
 
 import math
 

@@ -102,7 +102,9 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
 
     def blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
         """Yield the same descriptors in pieces of bounded size, for an image from `read_image`."""
-        image = image if self.pixels is None else read_image(image, self.pixels)
+        return self._sized_blocks(image if self.pixels is None else read_image(image, self.pixels))
+
+    def _sized_blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
         return self._blocks(image, BLOCK_ROWS, _shared_positions)
 
     def _blocks(
@@ -120,7 +122,8 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
 
     def _check_settings(self) -> None:
         check_whole("step", self.step, 1, MAX_LENGTH)
-        check_pixels(self.pixels)
+        if self.pixels is not None:
+            check_pixels(self.pixels)
 
 
 def check_sizes(name: str, sizes: Sequence[int]) -> None:
@@ -185,4 +188,5 @@ class _DescribedImages(LazySets):
         return self._descriptor.describe(self._images[index])
 
     def blocks(self, index: int) -> Iterator[DescriptorSet]:
-        return self._descriptor.blocks(read_image(self._images[index], self._descriptor.pixels))
+        image = read_image(self._images[index], self._descriptor.pixels)
+        return self._descriptor._sized_blocks(image)

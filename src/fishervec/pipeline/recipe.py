@@ -55,7 +55,7 @@ def read_recipe(recipe: RecipeLike) -> Recipe:
 
 def _build(table: Mapping[str, Any]) -> Recipe:
     _check_keys(table, ("pixels", "channels", "classifier"))
-    pixels = table.get("pixels", _DEFAULT_PIXELS) or 0  # descriptors take None; a recipe does not
+    pixels = table.get("pixels", _DEFAULT_PIXELS)
     check_pixels(pixels)
     named = table.get("channels")
     if not isinstance(named, Mapping) or not 1 <= len(named) <= MAX_CHANNELS:
