@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from fishervec.data.labels import read_labels
 from fishervec.metrics import measure_ranking, summarize
 
 
@@ -37,8 +38,8 @@ def test_measures_equal_a_search_over_thresholds(seed):
 def test_a_class_without_images_is_left_out_of_the_means():
     truth = np.eye(3, dtype=bool)[[0, 0, 0, 1]]
     scores = np.array([[0.8, 0.1, 0.1], [0.7, 0.2, 0.1], [0.3, 0.1, 0.6], [0.1, 0.8, 0.1]])
-    figures = summarize(truth, scores, ["a", "b", "c"])
+    figures = summarize(read_labels(truth, 4), scores, "sklearn")
     assert (figures["accuracy"], figures["mean_auc"]) == (0.75, 1)
     assert figures["mean_class_accuracy"] == pytest.approx(5 / 6)
-    assert figures["classes"]["c"]["auc"] is None
-    assert "accuracy" not in summarize(truth | truth[::-1], scores, ["a", "b", "c"])
+    assert figures["classes"]["2"]["auc"] is None
+    assert "accuracy" not in summarize(read_labels(truth | truth[::-1], 4), scores, "sklearn")

@@ -8,12 +8,16 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from fishervec.data.datasets import read_dataset as read_dataset
     from fishervec.data.images import read_image as read_image
+    from fishervec.data.labels import Tags as Tags
     from fishervec.densities.gaussian import GaussianVocabulary as GaussianVocabulary
     from fishervec.descriptors.color import ColorStatistics as ColorStatistics
     from fishervec.descriptors.patches import PixelPatches as PixelPatches
     from fishervec.descriptors.sets import DescriptorSet as DescriptorSet
     from fishervec.descriptors.sift import DenseSift as DenseSift
     from fishervec.encoders.fisher import FisherVector as FisherVector
+    from fishervec.encoders.per_class import PerClassEncoder as PerClassEncoder
+    from fishervec.encoders.words import BagOfWords as BagOfWords
+    from fishervec.encoders.words import LogLikelihood as LogLikelihood
     from fishervec.errors import InputError as InputError
     from fishervec.pipeline.classifier import ImageClassifier as ImageClassifier
     from fishervec.pipeline.encoder import ImageEncoder as ImageEncoder
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 
 # Imported on first use: Numba and scikit-learn take a second, which `--help` should not pay.
 _MODULES = {
+    "BagOfWords": "encoders.words",
     "ColorStatistics": "descriptors.color",
     "DenseSift": "descriptors.sift",
     "DescriptorSet": "descriptors.sets",
@@ -29,7 +34,10 @@ _MODULES = {
     "ImageClassifier": "pipeline.classifier",
     "ImageEncoder": "pipeline.encoder",
     "InputError": "errors",
+    "LogLikelihood": "encoders.words",
+    "PerClassEncoder": "encoders.per_class",
     "PixelPatches": "descriptors.patches",
+    "Tags": "data.labels",
     "load": "pipeline.loading",
     "read_dataset": "data.datasets",
     "read_image": "data.images",

@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 from fishervec.classifiers import svm
 from fishervec.classifiers.calibration import calibrate, probabilities
 from fishervec.classifiers.gram import gram_matrix
-from fishervec.classifiers.selection import assign_folds, choose_subset
+from fishervec.data.folds import assign_folds, choose_subset
 from fishervec.data.labels import read_labels
 
 HALVES = [slice(0, 200), slice(200, 400)]

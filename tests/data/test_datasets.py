@@ -117,7 +117,7 @@ def test_labels_come_back_as_they_were_given(labels, classes, form):
     ],
 )
 def test_true_labels_are_matched_with_a_models_classes(labels, classes, form, expected):
-    assert read_truth(labels, 1, np.array(classes), form).tolist() == [expected]
+    assert read_truth(labels, 1, np.array(classes), form).matrix.tolist() == [expected]
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])

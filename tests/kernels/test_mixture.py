@@ -3,11 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fishervec as fv
+from fishervec.densities.statistics import Counting, Statistics
 from tests import reference, samples
 
 
 def add(x, mixture, weights=None):
-    sums = fv.GaussianVocabulary.from_parameters(*mixture).new_statistics()
+    sums = Statistics.zeros(fv.GaussianVocabulary.from_parameters(*mixture).packed, Counting())
     log_densities = np.empty(len(x), np.float32)
     sums.add(x, weights, log_densities)
     return sums, log_densities

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import fishervec as fv
-from fishervec.classifiers.svm import MAX_IMAGES
+from fishervec.classifiers.linear import MAX_IMAGES
 from tests import samples
 from tests.samples import SMALL_RECIPE
 

@@ -1,7 +1,7 @@
 import pytest
 
 import fishervec as fv
-from fishervec.pipeline.recipe import read_recipe, recipe_names
+from fishervec.pipeline.recipe import read_recipe
 
 TEXT = """
 [channels.shape]
@@ -11,7 +11,7 @@ encoder = { type = "FisherVector", n_components = 4 }
 
 
 def test_built_in_recipes_have_the_three_channels():
-    channels = {name: list(read_recipe(name).channels) for name in recipe_names()}
+    channels = {name: list(read_recipe(name).channels) for name in ("default", "fast")}
     assert channels == dict.fromkeys(["default", "fast"], ["sift", "patches", "color"])  # noqa: RUF024
 
 

@@ -61,6 +61,7 @@ def test_arrays_have_names_and_settings_are_complete(model, saved):
         "bin_sizes": [2, 4],
         "root": True,
         "smoothing": 1 / 6,
+        "scales": [1],
         "pixels": None,
     }
 
@@ -68,7 +69,7 @@ def test_arrays_have_names_and_settings_are_complete(model, saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda h, a: h.update(format_version=2), "format version 2.*upgrade"),
+        (lambda h, a: h.update(format_version=99), "format version 99.*upgrade"),
         (lambda h, a: sift_of(h)["settings"].pop("root"), "settings of its DenseSift"),
         (lambda h, a: sift_of(h)["settings"].update(step=0), "step must be"),
         (lambda h, a: sift_of(h).update(type="os.system"), "holds a os.system"),

@@ -37,7 +37,7 @@ def probabilities(logits: Doubles, exclusive: bool) -> Doubles:
 def calibrate(scores: Doubles, targets: Targets) -> Calibration:
     """Fit to scores of shape (images, classes). Exclusive classes count equally, however large."""
     truth, classes = targets.matrix, len(targets.classes)
-    centres, spreads = _describe_negatives(scores, ~truth)
+    centres, spreads = _describe_negatives(scores, targets.absent)
     standard = (scores - centres) / spreads
     weights = np.ones(len(truth))
     if targets.exclusive:
@@ -55,7 +55,8 @@ def calibrate(scores: Doubles, targets: Targets) -> Calibration:
             logs = log_softmax(logits, axis=1)
             losses, fitted = -logs[truth], np.exp(logs)
         else:
-            losses, fitted = (np.logaddexp(0, logits) - truth * logits).sum(axis=1), expit(logits)
+            losses = (np.logaddexp(0, logits) - truth * logits).sum(axis=1, where=targets.known)
+            fitted = expit(logits) * targets.known
         return losses * weights, (fitted - truth) * weights[:, None]
 
     def objective(flat: Doubles) -> tuple[float, Doubles]:

@@ -14,7 +14,9 @@ import fishervec as fv
 from fishervec.cli.terminal import progress_bars, say
 
 if TYPE_CHECKING:
+    from fishervec.data.datasets import Dataset
     from fishervec.pipeline.classifier import ImageClassifier
+    from fishervec.pipeline.encoder import ImageEncoder
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -22,6 +24,11 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
+
+
+class Convention(StrEnum):
+    SKLEARN = "sklearn"
+    VOC = "voc"
 
 
 class RowFormat(StrEnum):
@@ -32,11 +39,15 @@ class RowFormat(StrEnum):
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by train.")]
 Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A folder of class folders, or a CSV label table.")
+    Path,
+    typer.Argument(metavar="DATA", help="A folder of class folders, a CSV table or a VOC folder."),
 ]
 Images = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where a table's images are, if not beside the table."),
+]
+Split = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A VOC folder's part, such as trainval or test.")
 ]
 Jobs = Annotated[int, typer.Option(metavar="N", help="Threads; -1 is all cores.")]
 
@@ -72,8 +83,8 @@ def demo(
     with TemporaryDirectory(prefix="fishervec-demo-") as scratch:
         home = folder or Path(scratch)
         write_demo_images(home)
-        model = _train(home / "train", None, "default", 0, jobs)
-        _evaluate(model, home / "test", None, Format.TABLE)
+        model = _train(fv.ImageClassifier(n_jobs=jobs), fv.read_dataset(home / "train"))
+        _evaluate(model, fv.read_dataset(home / "test"), Convention.SKLEARN, Format.TABLE)
         if folder:
             model.save(folder / "demo.fv")
             say(f"Try: fishervec predict {folder / 'demo.fv'} {folder / 'test' / 'cat'}")
@@ -84,9 +95,14 @@ def train(
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="File to write.")],
     recipe: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="default, fast, or a TOML file.")
+        str, typer.Option(metavar="NAME|FILE", help="default, fast, perronnin2007, or a TOML file.")
     ] = "default",
+    vocabulary: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="Take this model's fitted channels, not the recipe's."),
+    ] = None,
     images: Images = None,
+    split: Split = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
     jobs: Jobs = -1,
 ) -> None:
@@ -94,7 +110,9 @@ def train(
     from fishervec.storage.model_file import check_model_output
 
     check_model_output(output)
-    _train(data, images, recipe, seed, jobs).save(output)
+    donor = None if vocabulary is None else fv.load(vocabulary)
+    model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs)
+    _train(model, fv.read_dataset(data, images, split=split), donor).save(output)
     say(f"Saved {output}")
 
 
@@ -103,11 +121,16 @@ def evaluate(
     model: Model,
     data: Data,
     images: Images = None,
+    split: Split = None,
+    convention: Annotated[
+        Convention, typer.Option(help="Whose AUC and average precision: scikit-learn's or VOC's.")
+    ] = Convention.SKLEARN,
     format: Annotated[Format, typer.Option(help="How to print the figures.")] = Format.TABLE,
     jobs: Jobs = -1,
 ) -> None:
     """Measure a model on labelled images."""
-    _evaluate(_load_classifier(model, jobs), data, images, format)
+    classifier = _load_classifier(model, jobs)
+    _evaluate(classifier, fv.read_dataset(data, images, split=split), convention, format)
 
 
 @app.command()
@@ -134,11 +157,14 @@ def info(model: Model) -> None:
     print_model(fv.load(model))
 
 
-def _train(data: Path, images: Path | None, recipe: str, seed: int, jobs: int) -> "ImageClassifier":
+def _train(
+    model: "ImageClassifier",
+    dataset: "Dataset",
+    vocabulary: "ImageClassifier | ImageEncoder | None" = None,
+) -> "ImageClassifier":
     start = time.perf_counter()
-    dataset = fv.read_dataset(data, images)
     with progress_bars():
-        model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs).fit(*dataset)
+        model.fit(*dataset, vocabulary=vocabulary)
     kind = "classes" if model.label_form_ == "single" else "tags (any number an image)"
     say(
         f"Learnt {len(model.classes_):,} {kind} from {len(dataset.images):,} images "
@@ -147,12 +173,13 @@ def _train(data: Path, images: Path | None, recipe: str, seed: int, jobs: int) -
     return model
 
 
-def _evaluate(model: "ImageClassifier", data: Path, images: Path | None, format: Format) -> None:
+def _evaluate(
+    model: "ImageClassifier", dataset: "Dataset", convention: Convention, format: Format
+) -> None:
     from fishervec.cli.reports import print_figures
 
-    dataset = fv.read_dataset(data, images)
     with progress_bars():
-        figures = model.evaluate(*dataset)
+        figures = model.evaluate(*dataset, convention=convention)
     print_figures(figures, format)
 
 

@@ -3,6 +3,9 @@
 import json
 from typing import Any
 
+import numpy as np
+
+from fishervec.classifiers.linear import LinearClassifier
 from fishervec.cli.terminal import print_table
 from fishervec.pipeline.classifier import ImageClassifier
 from fishervec.pipeline.encoder import ImageEncoder
@@ -27,25 +30,27 @@ def print_figures(figures: dict[str, Any], format: str) -> None:
 def print_model(model: ImageClassifier | ImageEncoder) -> None:
     is_classifier = isinstance(model, ImageClassifier)
     encoder = model.encoder_ if is_classifier else model
+    columns = model.columns_
+    each = " for each class" * (is_classifier and model.adapted_ is not None)
     rows: list[tuple[str, object]] = [
         ("model", type(model).__name__),
-        ("recipe", "given as a dict" if isinstance(model.recipe, dict) else model.recipe),
+        ("recipe", _name_recipe(model)),
         ("seed", model.random_state),
         ("image size", f"about {encoder.pixels_:,} pixels"),
-        ("signature", f"{encoder.n_features_out_:,} values"),
+        ("signature", f"{max(own.stop for own in columns.values()):,} values{each}"),
     ]
     if is_classifier:
         task = "one label an image" if model.label_form_ == "single" else "any labels an image"
         rows.append(("trained on", f"{model.n_images_:,} images, {task}"))
-        rows.append(
-            ("classifier", f"{type(model.classifier_).__name__}, C={model.classifier_.C_:g}")
-        )
+        rows.append(("classifier", _describe_classifier(model.classifier_)))
+    if encoder.recipe != model.recipe:
+        rows.append(("channels from", f"another model, with the recipe {_name_recipe(encoder)}"))
     print_table(rows)
-    for name, columns in encoder.columns_.items():
+    for name, own in columns.items():
         weight = f", weight {model.channel_weights_[name]:.2f}" if is_classifier else ""
         print()
         print_table([
-            ("channel", f"{name}: {columns.stop - columns.start:,} values{weight}"),
+            ("channel", f"{name}: {own.stop - own.start:,} values{weight}"),
             ("descriptor", _describe(encoder.descriptors_[name])),
             ("encoder", _describe(encoder.encoders_[name])),
         ])  # fmt: skip
@@ -54,6 +59,19 @@ def print_model(model: ImageClassifier | ImageEncoder) -> None:
         print_table(
             [("class", "images"), *zip(model.classes_, model.class_counts_, strict=True)], 1
         )
+
+
+def _name_recipe(model: ImageClassifier | ImageEncoder) -> object:
+    return "given as a dict" if isinstance(model.recipe, dict) else model.recipe
+
+
+def _describe_classifier(classifier: LinearClassifier) -> str:
+    parts = [type(classifier).__name__]
+    if costs := " or ".join(f"{cost:g}" for cost in np.unique(classifier.C_)):
+        parts.append(f"C={costs}")
+    if classifier.fusion == "average":
+        parts.append("the channels' scores averaged")
+    return ", ".join(parts)
 
 
 def _describe(part: Component) -> str:

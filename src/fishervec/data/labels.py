@@ -1,7 +1,7 @@
 """Labels in the three forms that users give them, as one matrix."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, Self, get_args
 
@@ -15,18 +15,43 @@ Form = Literal["single", "lists", "matrix"]
 FORMS = get_args(Form)
 
 
+class Tags(list[Any]):
+    """An image's labels, and those for which it counts as neither present nor absent."""
+
+    def __init__(self, labels: Iterable[Any] = (), ignored: Iterable[Any] = ()) -> None:
+        if isinstance(labels, str) or isinstance(ignored, str):
+            raise InputError("Tags takes lists of labels: put a single label in a list")
+        super().__init__(labels)
+        self.ignored = list(ignored)
+        if both := [label for label in self if label in self.ignored]:
+            raise InputError(f"{_some(both)} cannot be both given and ignored")
+
+    def __repr__(self) -> str:
+        return f"Tags({list(self)}, ignored={self.ignored})"
+
+
 @dataclass(frozen=True, eq=False)
 class Targets:
     classes: NDArray[Any]  # (C,)
     matrix: NDArray[np.bool_]  # (images, C)
+    known: NDArray[np.bool_]  # (images, C): false where a label is ignored
     form: Form
+
+    @property
+    def absent(self) -> NDArray[np.bool_]:
+        return self.known & ~self.matrix
 
     @property
     def exclusive(self) -> bool:
         return self.form == "single"
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return type(self)(self.classes, self.matrix[rows], self.form)
+        return type(self)(self.classes, self.matrix[rows], self.known[rows], self.form)
+
+    def each_class(self) -> Iterator[Self]:
+        """Yield each class against all others, as a task of one tag."""
+        for own in np.arange(len(self.classes))[:, None]:
+            yield type(self)(self.classes[own], self.matrix[:, own], self.known[:, own], "matrix")
 
     def check_learnable(self) -> None:
         """Cross-validation needs an example on each side of every class after holding one out."""
@@ -37,7 +62,7 @@ class Targets:
             raise InputError(f"every image is {_some(names)}; training needs at least two classes")
         if len(rare := names[counts < 2]):
             raise InputError(f"each class needs at least two images; add some of {_some(rare)}")
-        if len(common := names[counts > len(self.matrix) - 2]):
+        if len(common := names[self.absent.sum(axis=0) < 2]):
             raise InputError(f"each label needs at least two images without it: {_some(common)}")
 
 
@@ -52,6 +77,11 @@ def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets
     if hasattr(labels, "toarray"):  # a sparse matrix
         labels = labels.toarray()
     is_table = getattr(labels, "ndim", 1) == 2
+    masked = np.ma.getmask(labels) if isinstance(labels, np.ma.MaskedArray) else np.False_
+    if masked.any():
+        if not is_table:
+            raise InputError("only a 0/1 matrix of labels can be masked")
+        labels = labels.filled(0)
     rows = np.asarray(labels).tolist() if hasattr(labels, "ndim") else list(labels)
     if not count:
         raise InputError("there are no images")
@@ -61,31 +91,38 @@ def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets
     if not any(map(_is_list, rows)):
         return _from_lists([[label] for label in rows], "single")
     lists = [list(row) if _is_list(row) else [row] for row in rows]
+    if any(isinstance(row, Tags) for row in rows):
+        targets = _from_lists(lists, "lists")
+        return replace(targets, known=~_ignored(rows, targets.classes))
     width = len(lists[0])
     is_binary = all(len(row) == width and all(cell in (0, 1) for cell in row) for row in lists)
     if is_binary and (is_table or (width > 1 and not numbered_tags)):
         classes = np.arange(width) if names is None else np.array(list(names))
-        return Targets(classes, np.array(lists, bool), "matrix")
-    if is_table and width > 1:
+        matrix = np.array(lists, bool)
+        return Targets(classes, matrix, np.ones_like(matrix) & ~masked, "matrix")
+    if is_table and (width > 1 or masked.any()):
         raise InputError("a label matrix may hold only 0 and 1")
     return _from_lists(lists, "single" if is_table else "lists")
 
 
-def read_truth(labels: Any, count: int, classes: NDArray[Any], form: Form) -> NDArray[np.bool_]:
-    """Read labels as a matrix with one column for each class of a model trained on ``form``."""
+def read_truth(labels: Any, count: int, classes: NDArray[Any], form: Form) -> Targets:
+    """Read labels with one column for each class of a model trained on ``form``."""
+    if isinstance(labels, Iterator):
+        labels = list(labels)
     given = read_labels(labels, count, form == "lists" and classes.dtype.kind != "U")
     if given.form == "matrix" and given.classes.tolist() == list(range(len(classes))):
-        return given.matrix
-    # By value, then by text: a model trained on numbers from Python meets folders named "3".
-    known = classes.tolist()
-    columns = {key: column for column, name in enumerate(known) for key in (name, str(name))}
-    used = given.matrix.any(axis=0)
-    names = [name if name in columns else str(name) for name in given.classes[used].tolist()]
-    if unknown := [name for name in names if name not in columns]:
-        raise InputError(f"the model was not trained on {_some(unknown)}; it knows {_some(known)}")
+        return replace(given, classes=classes)
+    columns = _columns(classes)
+    names = [name if name in columns else str(name) for name in given.classes.tolist()]
+    is_known = np.array([name in columns for name in names], bool)
+    if len(new := given.classes[given.matrix.any(axis=0) & ~is_known].astype(str)):
+        raise InputError(f"the model was not trained on {_some(new)}; it knows {_some(classes)}")
     truth = np.zeros((count, len(classes)), bool)
-    truth[:, [columns[name] for name in names]] = given.matrix[:, used]
-    return truth
+    # A label can be ignored in some images without being present in any.
+    known = ~_ignored(labels, classes) if given.form == "lists" else ~truth
+    own = [columns[name] for name in names if name in columns]
+    truth[:, own], known[:, own] = given.matrix[:, is_known], given.known[:, is_known]
+    return Targets(classes, truth, known, given.form)
 
 
 def write_labels(matrix: NDArray[np.bool_], classes: NDArray[Any], form: Form) -> Any:
@@ -99,6 +136,25 @@ def _is_list(row: object) -> bool:
     return isinstance(row, Collection) and not isinstance(row, str | bytes)
 
 
+def _ignored(rows: Iterable[Any], classes: NDArray[Any]) -> NDArray[np.bool_]:
+    columns = _columns(classes)
+    found = [
+        [columns.get(label, columns.get(str(label))) for label in getattr(row, "ignored", ())]
+        for row in rows
+    ]
+    ignored = np.zeros((len(found), len(classes)), bool)
+    for row, own in zip(ignored, found, strict=True):
+        row[[column for column in own if column is not None]] = True
+    return ignored
+
+
+def _columns(classes: NDArray[Any]) -> dict[Any, int]:
+    """By value, and by text: a model trained on numbers from Python meets folders named "3"."""
+    return {
+        key: column for column, name in enumerate(classes.tolist()) for key in (name, str(name))
+    }
+
+
 def _from_lists(lists: Sequence[Sequence[Any]], form: Form) -> Targets:
     distinct = {label for row in lists for label in row}
     is_whole = all(isinstance(x, Real | np.bool_) and float(x).is_integer() for x in distinct)
@@ -109,7 +165,7 @@ def _from_lists(lists: Sequence[Sequence[Any]], form: Form) -> Targets:
     matrix = np.zeros((len(lists), len(columns)), bool)
     for row, labels in zip(matrix, lists, strict=True):
         row[[columns[label] for label in labels]] = True
-    return Targets(np.array(list(columns)), matrix, form)
+    return Targets(np.array(list(columns)), matrix, np.ones_like(matrix), form)
 
 
 def _some(names: Any, most: int = 5) -> str:

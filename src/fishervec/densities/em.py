@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fishervec.densities.statistics import Statistics
+from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet, split
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import pack_mixture
 
-_MIN_POSTERIOR = 1e-4  # moves a parameter far less than sampling noise does
+_COUNTING = Counting(min_posterior=1e-4)  # moves a parameter far less than sampling noise does
 _EMPTY = 0.01  # of an average descriptor's weight
 _SPLIT_OFFSET = 0.2  # deviations
 
@@ -26,11 +26,11 @@ def expect(mixture: Mixture, sample: DescriptorSet, n_jobs: int | None) -> Stati
     packed = pack_mixture(*mixture)
 
     def add_chunk(chunk: DescriptorSet) -> Statistics:
-        statistics = Statistics.zeros(packed, _MIN_POSTERIOR)
+        statistics = Statistics.zeros(packed, _COUNTING)
         statistics.add(chunk.values, chunk.weights)
         return statistics
 
-    statistics = Statistics.zeros(packed, _MIN_POSTERIOR)
+    statistics = Statistics.zeros(packed, _COUNTING)
     for part in map_ordered(add_chunk, list(split(sample)), n_jobs):
         statistics += part
     return statistics
@@ -48,15 +48,20 @@ def maximize(mixture: Mixture, statistics: Statistics, floor: Doubles, size: int
         np.maximum(spread * mixture.variances, floor),
     )
     for empty in np.flatnonzero(statistics.counts < least).tolist():
-        _split_into(updated, empty, floor)
+        # Not simply the heaviest: that may be a heap of identical descriptors from flat regions.
+        donor = np.argmax(updated.weights * (spread_above(updated, floor) + 1e-9))
+        split_into(updated, int(donor), empty, floor)
     return updated
 
 
-def _split_into(mixture: Mixture, empty: int, floor: Doubles) -> None:
-    """Give an empty component half of the one that has most spread to share."""
+def spread_above(mixture: Mixture, floor: Doubles) -> Doubles:
+    """How far each component is from the floor: 0 if it has nothing to share."""
+    return np.log(mixture.variances / floor).sum(axis=1)
+
+
+def split_into(mixture: Mixture, donor: int, empty: int, floor: Doubles) -> None:
+    """Give an empty component half of another, and move their means apart."""
     weights, means, variances = mixture
-    # Not simply the heaviest: that may be a heap of identical descriptors from flat regions.
-    donor = np.argmax(weights * (np.log(variances / floor).sum(axis=1) + 1e-9))
     offset = _SPLIT_OFFSET * np.sqrt(variances[donor]) * (variances[donor] > floor)
     means[empty], means[donor] = means[donor] + offset, means[donor] - offset
     variances[empty] = variances[donor]

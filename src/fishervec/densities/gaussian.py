@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_array, check_real, check_whole
+from fishervec.checks import check_array, check_choice, check_real, check_whole
+from fishervec.densities.adaptation import least_variances, maximize_posterior
 from fishervec.densities.em import Mixture, expect, maximize
-from fishervec.densities.seeding import seed_mixture
-from fishervec.densities.statistics import Statistics
+from fishervec.densities.seeding import Seeding
+from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet, as_set, split
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered, track
@@ -19,6 +20,7 @@ from fishervec.kernels.mixture import pack_mixture
 from fishervec.storage.component import Component, RandomState, make_rng
 
 MAX_COMPONENTS = 65_536
+STARTS = {"k-means++": Seeding.scatter, "split": Seeding.split}
 
 
 class GaussianVocabulary(DensityMixin, Component):
@@ -27,6 +29,8 @@ class GaussianVocabulary(DensityMixin, Component):
     Parameters
     ----------
     n_components : int
+    init : {"k-means++", "split"}
+        Start from spread means, or grow from one Gaussian by splitting, as in the 2007 paper.
     max_iter : int
         The most EM iterations over the sample.
     tol : float
@@ -53,6 +57,7 @@ class GaussianVocabulary(DensityMixin, Component):
         self,
         n_components: int = 64,
         *,
+        init: str = "k-means++",
         max_iter: int = 20,
         tol: float = 1e-3,
         variance_floor: float = 0.01,
@@ -61,6 +66,7 @@ class GaussianVocabulary(DensityMixin, Component):
         n_jobs: int | None = -1,
     ) -> None:
         self.n_components = n_components
+        self.init = init
         self.max_iter = max_iter
         self.tol = tol
         self.variance_floor = variance_floor
@@ -80,13 +86,17 @@ class GaussianVocabulary(DensityMixin, Component):
         self._check_settings()
         rng = make_rng(self.random_state)
         sample = self._draw_sample(as_set(X), rng)
+        if len(sample) < self.n_components:
+            raise InputError(
+                f"{self.n_components} components need at least as many descriptors, "
+                f"and there are {len(sample)}"
+            )
         origin, variances = _centre_and_spread(sample)
         centred = np.subtract(sample.values, origin).astype(np.float32, order="C", copy=False)
         sample = DescriptorSet(centred, None, sample.weights)
 
-        mixture, floor = seed_mixture(
-            sample, int(self.n_components), variances, self.variance_floor, rng, self.n_jobs
-        )
+        seeding = Seeding(sample, variances, self.variance_floor, rng, self.n_jobs)
+        mixture, floor = STARTS[self.init](seeding, int(self.n_components))
         previous, iterations = -np.inf, 0
         for _ in track(range(self.max_iter), self.max_iter, "Learning words"):
             statistics = expect(mixture, sample, self.n_jobs)
@@ -98,13 +108,35 @@ class GaussianVocabulary(DensityMixin, Component):
             previous = likelihood
         return self._adopt(mixture._replace(means=mixture.means + origin), iterations)
 
+    def adapt(
+        self, X: ArrayLike | DescriptorSet, *, relevance: float = 10, iterations: int = 2
+    ) -> Self:
+        """Return a new vocabulary: this one, adapted to the descriptors of a class by MAP.
+
+        Each of this one's Gaussians counts as ``relevance`` descriptors, in every iteration.
+        """
+        check_is_fitted(self)
+        check_adaptation(relevance, iterations)
+        sample = self._draw_sample(as_set(X), make_rng(self.random_state))
+        prior = mixture = self.mixture
+        floor = least_variances(prior, self.variance_floor)
+        for _ in range(iterations if len(sample) else 0):
+            statistics = expect(mixture, sample, self.n_jobs)
+            mixture = maximize_posterior(prior, mixture, statistics, relevance, floor)
+        return type(self)(**self.get_params())._adopt(mixture, int(iterations))
+
+    @property
+    def mixture(self) -> Mixture:
+        return Mixture(self.weights_, self.means_, self.variances_)
+
     def score_samples(self, X: ArrayLike) -> Doubles:
         """Return log p(x) for each row of ``X``."""
         check_is_fitted(self)
+        counting = Counting(min_posterior=1, moments=False)
 
         def score_block(block: DescriptorSet) -> Floats:
             log_densities = np.empty(len(block), np.float32)
-            self.new_statistics(min_posterior=1).add(block.values, None, log_densities)
+            Statistics.zeros(self.packed, counting).add(block.values, None, log_densities)
             return log_densities
 
         return np.concatenate([np.empty(0), *map_ordered(score_block, list(split(X)), self.n_jobs)])
@@ -116,18 +148,9 @@ class GaussianVocabulary(DensityMixin, Component):
             raise InputError("there are no descriptors to score")
         return float(np.average(self.score_samples(given.values), weights=given.weights))
 
-    def new_statistics(self, min_posterior: float = 1e-6) -> Statistics:
-        """Return empty sums under this mixture, ready to add descriptors to."""
-        return Statistics.zeros(self._packed, min_posterior)
-
     def _draw_sample(self, given: DescriptorSet, rng: np.random.Generator) -> DescriptorSet:
         if given.weights is not None:
             given = given.take(given.weights > 0)
-        if len(given) < self.n_components:
-            raise InputError(
-                f"{self.n_components} components need at least as many descriptors, "
-                f"and there are {len(given)}"
-            )
         if len(given) <= self.max_samples:
             return given
         return given.take(np.sort(rng.choice(len(given), self.max_samples, replace=False)))
@@ -140,6 +163,7 @@ class GaussianVocabulary(DensityMixin, Component):
 
     def _check_settings(self) -> None:
         check_whole("n_components", self.n_components, 1, MAX_COMPONENTS)
+        check_choice("init", self.init, STARTS)
         check_whole("max_iter", self.max_iter, 1, 100_000)
         check_real("tol", self.tol, 0, np.inf)
         check_real("variance_floor", self.variance_floor, 1e-12, 1)
@@ -154,7 +178,12 @@ class GaussianVocabulary(DensityMixin, Component):
         if self.variances_.min() < 1e-70:  # 1/σ has to fit in a float32
             raise InputError("variances must be positive")
         self.n_features_in_ = self.means_.shape[1]
-        self._packed = pack_mixture(self.weights_, self.means_, self.variances_)
+        self.packed = pack_mixture(*self.mixture)
+
+
+def check_adaptation(relevance: float, iterations: int) -> None:
+    check_real("relevance", relevance, 1e-6, 1e12)
+    check_whole("iterations", iterations, 1, 1000)
 
 
 def _centre_and_spread(sample: DescriptorSet) -> tuple[np.ndarray, Doubles]:

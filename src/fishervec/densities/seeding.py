@@ -1,10 +1,12 @@
 """A cheap starting point for EM, and the variance floor that goes with it."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from fishervec.densities.em import Mixture, expect, maximize
+from fishervec.densities.em import Mixture, expect, maximize, split_into, spread_above
 from fishervec.descriptors.sets import DescriptorSet
 from fishervec.execution import single_threaded_blas
 from fishervec.kernels.compiler import Doubles
@@ -13,37 +15,64 @@ _SEED_POOL = 16  # descriptors per component to choose seeds from
 _INFLATED = 1000  # short of this, a floor that blurs tight clusters helps classification
 _ROUNDING = 1e-13  # float32 resolves no smaller share of a variance
 _WARM_UP = (64, 64, 64, 64, 128, 128)  # descriptors per component in each early iteration
+_AFTER_SPLIT = (128,) * 8  # the halves part slowly at first, so the likelihood is no guide
+_FLOOR_SEEDS = 64
 
 
-def seed_mixture(
-    sample: DescriptorSet,
-    components: int,
-    variances: Doubles,
-    variance_floor: float,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> tuple[Mixture, Doubles]:
-    """Spread the means by k-means++, then let them settle by EM on small subsets.
+@dataclass(frozen=True)
+class Seeding:
+    """Each way to start returns a mixture, and the least variance that each dimension may have."""
 
-    Returns the mixture, and the least variance that each dimension may have.
-    """
+    sample: DescriptorSet  # centred
+    variances: Doubles
+    variance_floor: float
+    rng: np.random.Generator
+    n_jobs: int | None
 
-    def subset(per_component: int) -> DescriptorSet:
-        size = min(len(sample), max(per_component * components, 64 * per_component))
-        return sample.take(rng.choice(len(sample), size, replace=False))
+    def scatter(self, components: int) -> tuple[Mixture, Doubles]:
+        """Spread the means by k-means++, then let them settle."""
+        means, local, floor = self._seeds(components)
+        # One narrow, round Gaussian for all makes the first E step nearly a k-means assignment.
+        start = np.maximum(np.minimum(local.mean() / 4, self.variances), floor)
+        weights = np.full(components, 1 / components)
+        mixture = Mixture(weights, means, np.tile(start, (components, 1)))
+        return self._settle(mixture, floor, _WARM_UP), floor
 
-    means, local = _spread_means(subset(_SEED_POOL).values.astype(np.float64), components, rng)
-    # Outliers and distant clusters inflate the overall variance, but not that about the seeds.
-    # Where that is nothing, the values are discrete, and only the overall variance has a scale.
-    inflated = (variances > _INFLATED * local) & (local > _ROUNDING * variances)
-    floor = variance_floor * np.where(inflated, local, variances)
-    # One narrow, round Gaussian for all makes the first E step nearly a k-means assignment.
-    start = np.maximum(np.minimum(local.mean() / 4, variances), floor)
-    mixture = Mixture(np.full(components, 1 / components), means, np.tile(start, (components, 1)))
-    for per_component in _WARM_UP:
-        part = subset(per_component)
-        mixture = maximize(mixture, expect(mixture, part, n_jobs), floor, len(part))
-    return mixture, floor
+    def split(self, components: int) -> tuple[Mixture, Doubles]:
+        """Grow from one Gaussian: split each, or the heaviest if there is no room, and settle."""
+        floor = self._seeds(min(components, _FLOOR_SEEDS))[2]
+        mixture = Mixture(np.ones(1), np.zeros((1, len(floor))), self.variances[None])
+        while (size := len(mixture.weights)) < components:
+            # A heap of identical descriptors from flat regions would only give two copies.
+            can_split = spread_above(mixture, floor) > 0
+            donors = np.lexsort((-mixture.weights, ~can_split))
+            donors = donors[: min(can_split.sum() or size, components - size)]
+            room = [np.zeros((len(donors), *part.shape[1:])) for part in mixture]
+            mixture = Mixture(*map(np.concatenate, zip(mixture, room, strict=True)))
+            for empty, donor in enumerate(donors.tolist(), start=size):
+                split_into(mixture, donor, empty, floor)
+            mixture = self._settle(mixture, floor, _AFTER_SPLIT)
+        return mixture, floor
+
+    def _seeds(self, count: int) -> tuple[Doubles, Doubles, Doubles]:
+        """Return means, each dimension's variance about them, and its floor."""
+        pool = self._subset(count, _SEED_POOL).values.astype(np.float64)
+        means, local = _spread_means(pool, count, self.rng)
+        # Outliers and distant clusters inflate the overall variance, but not that about the seeds.
+        # Where that is nothing, the values are discrete, and only the overall variance has a scale.
+        inflated = (self.variances > _INFLATED * local) & (local > _ROUNDING * self.variances)
+        return means, local, self.variance_floor * np.where(inflated, local, self.variances)
+
+    def _settle(self, mixture: Mixture, floor: Doubles, schedule: Sequence[int]) -> Mixture:
+        """Run EM on small subsets."""
+        for per_component in schedule:
+            part = self._subset(len(mixture.weights), per_component)
+            mixture = maximize(mixture, expect(mixture, part, self.n_jobs), floor, len(part))
+        return mixture
+
+    def _subset(self, components: int, per_component: int) -> DescriptorSet:
+        size = min(len(self.sample), per_component * max(components, 64))
+        return self.sample.take(self.rng.choice(len(self.sample), size, replace=False))
 
 
 @single_threaded_blas()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,15 @@ from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 from fishervec.kernels.mixture import PackedMixture, add_statistics
 
-_NONE = np.empty(0, np.float32)
+NOTHING = np.empty(0, np.float32)
+
+
+class Counting(NamedTuple):
+    """How descriptors are added up."""
+
+    min_posterior: float = 1e-6
+    hard: bool = False  # give each descriptor wholly to its likeliest component
+    moments: bool = True
 
 
 @dataclass(eq=False)
@@ -22,16 +30,17 @@ class Statistics:
     """
 
     mixture: PackedMixture
-    min_posterior: float
+    counting: Counting
     counts: Doubles  # (K,): Σγ
-    moments: Doubles  # (2, K, padded D)
+    moments: Doubles  # (2, K, padded D or 0)
     total: float = 0.0  # T: the descriptors' weights added up
     log_likelihood: float = 0.0  # eq. 4 of Perronnin and Dance
 
     @classmethod
-    def zeros(cls, mixture: PackedMixture, min_posterior: float) -> Self:
-        moments = aligned_zeros(2, *mixture.scales.shape, dtype=np.float64)
-        return cls(mixture, min_posterior, np.zeros(len(mixture.scales)), moments)
+    def zeros(cls, mixture: PackedMixture, counting: Counting, halves: int = 1) -> Self:
+        rows, columns = halves * len(mixture.scales), counting.moments * mixture.scales.shape[1]
+        moments = aligned_zeros(2, rows, columns, dtype=np.float64)
+        return cls(mixture, counting, np.zeros(rows), moments)
 
     @property
     def first(self) -> Doubles:
@@ -47,24 +56,19 @@ class Statistics:
         self,
         values: NDArray[Any],
         weights: NDArray[Any] | None = None,
-        log_densities: Floats = _NONE,
+        log_densities: Floats = NOTHING,
+        rivals: Floats = NOTHING,
     ) -> None:
         """Add descriptors of shape (T, D). Their log p(x) go into ``log_densities``, if given."""
-        mixture = self.mixture
-        check_dimension(values, len(mixture.centre))
-        if values.dtype != np.float32:
-            # Centred before it is rounded, data far from the origin keep their precision.
-            values = np.subtract(values, mixture.centre, dtype=np.float64)
-            mixture = mixture._replace(centre=np.zeros_like(mixture.centre))
-        values = np.ascontiguousarray(values, np.float32)
-        shares = _NONE if weights is None else np.ascontiguousarray(weights, np.float32)
-        first, second = self.moments
+        values, mixture = as_floats(values, self.mixture)
+        shares = as_weights(weights)
+        rows = slice(-len(mixture.scales), None)  # of a joined mixture, the second half
+        sums = self.counts[rows], self.moments[0, rows], self.moments[1, rows]
         self.log_likelihood += add_statistics(
-            values, shares, *mixture, self.min_posterior, self.counts, first, second, log_densities
+            values, shares, rivals, *mixture, *self.counting[:2], *sums, log_densities
         )
         # NaN and infinity reach the likelihood, so finding them takes no pass over the values.
-        if not math.isfinite(self.log_likelihood):
-            raise InputError("the descriptors hold NaN, infinity or values too large to square")
+        check_likelihood(self.log_likelihood)
         self.total += len(values) if weights is None else shares.sum(dtype=np.float64)
 
     def __iadd__(self, other: "Statistics") -> Self:
@@ -73,6 +77,25 @@ class Statistics:
         self.total += other.total
         self.log_likelihood += other.log_likelihood
         return self
+
+
+def as_floats(values: NDArray[Any], mixture: PackedMixture) -> tuple[Floats, PackedMixture]:
+    """Return descriptors as the kernels take them, and the mixture that goes with them."""
+    check_dimension(values, len(mixture.centre))
+    if values.dtype != np.float32:
+        # Centred before it is rounded, data far from the origin keep their precision.
+        values = np.subtract(values, mixture.centre, dtype=np.float64)
+        mixture = mixture._replace(centre=np.zeros_like(mixture.centre))
+    return np.ascontiguousarray(values, np.float32), mixture
+
+
+def as_weights(weights: NDArray[Any] | None) -> Floats:
+    return NOTHING if weights is None else np.ascontiguousarray(weights, np.float32)
+
+
+def check_likelihood(log_likelihood: float) -> None:
+    if not math.isfinite(log_likelihood):
+        raise InputError("the descriptors hold NaN, infinity or values too large to square")
 
 
 def check_dimension(values: NDArray[Any], dimension: int) -> None:

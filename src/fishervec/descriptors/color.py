@@ -20,6 +20,8 @@ class ColorStatistics(GridDescriptor):
         Pixels between patches. Cell sizes that share a factor with it are the fastest.
     cell_sizes : sequence of int
         The side of a cell, in pixels, for each scale.
+    scales : sequence of float
+        Repeat all this on the image reduced by each of these factors.
     pixels : int, optional
         Bring each image to about this many pixels first.
     """
@@ -27,10 +29,16 @@ class ColorStatistics(GridDescriptor):
     uses_color = True
 
     def __init__(
-        self, step: int = 6, cell_sizes: Sequence[int] = (3, 6, 12), *, pixels: int | None = None
+        self,
+        step: int = 6,
+        cell_sizes: Sequence[int] = (3, 6, 12),
+        *,
+        scales: Sequence[float] = (1,),
+        pixels: int | None = None,
     ) -> None:
         self.step = step
         self.cell_sizes = cell_sizes
+        self.scales = scales
         self.pixels = pixels
 
     @property
@@ -41,9 +49,8 @@ class ColorStatistics(GridDescriptor):
         super()._check_settings()
         check_sizes("cell_sizes", self.cell_sizes)
 
-    def _grids(self, height: int, width: int) -> list[Grid]:
-        sides = (color.CELLS * int(size) for size in self.cell_sizes)
-        return [Grid(height, width, int(self.step), side, side) for side in sides]
+    def _patch_sizes(self) -> list[tuple[int, int]]:
+        return [(color.CELLS * size, color.CELLS * size) for size in map(int, self.cell_sizes)]
 
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
         size = grid.extent // color.CELLS

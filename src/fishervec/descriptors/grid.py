@@ -10,13 +10,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import TransformerMixin, clone
 
-from fishervec.checks import check_list, check_whole
+from fishervec.checks import check_list, check_real, check_whole
 from fishervec.data.images import (
     ImageLike,
     Pixels,
     as_images,
     check_pixels,
     read_image,
+    resize,
     to_grey,
     to_rgb,
 )
@@ -61,10 +62,11 @@ RowWriter = Callable[[int, Floats], None]
 
 
 class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """A descriptor computed on one regular grid for each scale."""
+    """A descriptor computed on one regular grid for each size of patch and of image."""
 
     uses_color: ClassVar[bool] = False
     step: int
+    scales: Sequence[float]
     pixels: int | None
 
     @property
@@ -73,12 +75,12 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
         """The number of values in one descriptor."""
 
     @abstractmethod
-    def _grids(self, height: int, width: int) -> list[Grid]:
-        """One grid for each scale."""
+    def _patch_sizes(self) -> list[tuple[int, int]]:
+        """For each size of patch, the extent that must lie inside the image, and its side."""
 
     @abstractmethod
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        """Do the work that a grid's patches share, given an image in grey or RGB."""
+        """Do the work that a grid's patches share, given the reduced image in grey or RGB."""
 
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Check the settings. There is nothing to learn."""
@@ -111,17 +113,31 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
         self, image: Pixels, limit: int, positions_of: Callable[[Block], Floats]
     ) -> Iterator[DescriptorSet]:
         image = to_rgb(image) if self.uses_color else to_grey(image)
-        for block in _cut(tuple(self._grids(*image.shape[:2])), limit):
+        reduced = image
+        for block in _cut(self._grids(*image.shape[:2]), limit):
             positions = positions_of(block)
             values = np.empty((len(positions), self.dimension), np.float32)
             for strip, part in _parts(block, values):
                 if not strip.top:
-                    write = self._writer(image, strip.grid)
+                    if reduced.shape[:2] != (size := (strip.grid.height, strip.grid.width)):
+                        reduced = image if image.shape[:2] == size else resize(image, *size)
+                    write = self._writer(reduced, strip.grid)
                 write(strip.top, part)
             yield DescriptorSet(values, positions)
 
+    def _grids(self, height: int, width: int) -> tuple[Grid, ...]:
+        step, sizes = int(self.step), self._patch_sizes()
+        return tuple(
+            Grid(round(height / scale), round(width / scale), step, extent, side * scale)
+            for scale in self.scales
+            for extent, side in sizes
+        )
+
     def _check_settings(self) -> None:
         check_whole("step", self.step, 1, MAX_LENGTH)
+        check_list("scales", self.scales, MAX_SCALES)
+        for scale in self.scales:
+            check_real("each of scales", scale, 1, 256)
         if self.pixels is not None:
             check_pixels(self.pixels)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from fishervec.checks import check_list, check_real, check_whole
-from fishervec.data.images import Pixels, resize
-from fishervec.descriptors.grid import MAX_SCALES, Grid, GridDescriptor, RowWriter
+from fishervec.checks import check_real, check_whole
+from fishervec.data.images import Pixels
+from fishervec.descriptors.grid import Grid, GridDescriptor, RowWriter
 from fishervec.kernels.patches import patch_writer
 
 
@@ -50,19 +50,11 @@ class PixelPatches(GridDescriptor):
     def _check_settings(self) -> None:
         super()._check_settings()
         check_whole("size", self.size, 2, 32)
-        check_list("scales", self.scales, MAX_SCALES)
-        for scale in self.scales:
-            check_real("each of scales", scale, 1, 256)
         check_real("noise", self.noise, 1e-4, 1)
 
-    def _grids(self, height: int, width: int) -> list[Grid]:
-        step, size = int(self.step), int(self.size)
-        return [
-            Grid(round(height / s), round(width / s), step, size, size * s) for s in self.scales
-        ]
+    def _patch_sizes(self) -> list[tuple[int, int]]:
+        return [(int(self.size), int(self.size))]
 
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        if image.shape != (grid.height, grid.width):
-            image = resize(image, grid.height, grid.width)
         write = patch_writer(grid.extent)
         return lambda top, out: write(image[top * grid.step :], grid.step, float(self.noise), out)

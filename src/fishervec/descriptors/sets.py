@@ -1,14 +1,15 @@
 """Sets of local descriptors: what descriptors hand on and encoders take."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fishervec.errors import InputError
+from fishervec.errors import InputError, naming
+from fishervec.execution import map_ordered
 
 BLOCK_ROWS = 8192  # few enough to stay in cache from one kernel to the next
 
@@ -51,6 +52,7 @@ class LazySets(Sequence[DescriptorSet]):
 
 SetLike = DescriptorSet | ArrayLike | None
 Sets = Sequence[SetLike]
+Result = TypeVar("Result")
 
 
 def as_sets(sets: Iterable[SetLike]) -> Sets:
@@ -64,6 +66,18 @@ def read_blocks(sets: Sets, index: int) -> Iterator[DescriptorSet]:
     if isinstance(sets, LazySets):
         return sets.blocks(index)
     return split(sets[index])
+
+
+def map_sets(
+    function: Callable[[int, Iterator[DescriptorSet]], Result], sets: Sets, n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield ``function(index, blocks)`` for each set in order. An error names its set."""
+
+    def apply(index: int) -> Result:
+        with naming(f"set {index}"):
+            return function(index, read_blocks(sets, index))
+
+    return map_ordered(apply, range(len(sets)), n_jobs, "Encoding")
 
 
 def split(item: SetLike) -> Iterator[DescriptorSet]:

@@ -25,6 +25,8 @@ class DenseSift(GridDescriptor):
         Give RootSIFT: the square root of the L1-normalised descriptor.
     smoothing : float
         Blur the image first by a Gaussian whose deviation is this share of the bin size.
+    scales : sequence of float
+        Repeat all this on the image reduced by each of these factors.
     pixels : int, optional
         Bring each image to about this many pixels first.
     """
@@ -36,12 +38,14 @@ class DenseSift(GridDescriptor):
         *,
         root: bool = True,
         smoothing: float = 1 / 6,
+        scales: Sequence[float] = (1,),
         pixels: int | None = None,
     ) -> None:
         self.step = step
         self.bin_sizes = bin_sizes
         self.root = root
         self.smoothing = smoothing
+        self.scales = scales
         self.pixels = pixels
 
     @property
@@ -54,15 +58,13 @@ class DenseSift(GridDescriptor):
         check_flag("root", self.root)
         check_real("smoothing", self.smoothing, 0, 1)
 
-    def _grids(self, height: int, width: int) -> list[Grid]:
+    def _patch_sizes(self) -> list[tuple[int, int]]:
         # Only the centres of the cells have to lie inside the image.
-        return [
-            Grid(height, width, int(self.step), (sift.CELLS - 1) * size + 1, sift.CELLS * size)
-            for size in map(int, self.bin_sizes)
-        ]
+        sizes = map(int, self.bin_sizes)
+        return [((sift.CELLS - 1) * size + 1, sift.CELLS * size) for size in sizes]
 
     def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        size = int(grid.side) // sift.CELLS
+        size = (grid.extent - 1) // (sift.CELLS - 1)
         pitch = math.gcd(grid.step, size)
         cells = sift.pool_cells(image, size * float(self.smoothing), size, pitch)
         stride = grid.step // pitch

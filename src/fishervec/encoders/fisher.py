@@ -1,36 +1,30 @@
 """Fisher vectors on a Gaussian vocabulary."""
 
-from collections import defaultdict
+import copy
+import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import NDArray
 
-from fishervec.checks import check_choice, check_flag, check_list, check_real
-from fishervec.densities.gaussian import GaussianVocabulary
-from fishervec.densities.statistics import Statistics
-from fishervec.descriptors.sampling import sample_sets
-from fishervec.descriptors.sets import DescriptorSet, SetLike, as_sets, read_blocks
-from fishervec.encoders.projection import Pca
-from fishervec.encoders.pyramid import Levels, Pyramid
-from fishervec.errors import InputError, naming
-from fishervec.execution import map_ordered
-from fishervec.kernels.compiler import Floats
+from fishervec.checks import check_array, check_choice, check_list
+from fishervec.densities.em import Mixture
+from fishervec.densities.statistics import Counting, Statistics
+from fishervec.descriptors.sets import DescriptorSet, SetLike, as_sets, map_sets
+from fishervec.encoders.base import CellWriter, VocabularyEncoder
+from fishervec.errors import InputError
+from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.fisher import write_gradients
-from fishervec.kernels.normalization import normalize
-from fishervec.storage.component import Component, RandomState, make_rng
 
 GRADIENTS = ("weights", "means", "deviations")
 CONVENTIONS = ("improved", "perronnin2007")
-MAX_SIGNATURE = 2**28  # values
-
-_VOCABULARY_SETTINGS = tuple(GaussianVocabulary().get_params())
+NORMALIZATIONS = ("fisher", "none", "range")
 
 
-class FisherVector(TransformerMixin, Component):
+@dataclass(eq=False, repr=False)
+class FisherVector(VocabularyEncoder):
     """Turn each set of local descriptors into the gradient of its log-likelihood.
 
     The defaults give VLFeat's improved vector: all mean gradients, then all deviation gradients,
@@ -49,6 +43,9 @@ class FisherVector(TransformerMixin, Component):
     convention : {"improved", "perronnin2007"}
         "improved" has N weight terms and divides sums by T. "perronnin2007" has N − 1 and divides
         by √T.
+    normalization : {"fisher", "none", "range"}
+        Divide each gradient by the root of its Fisher information; leave it as it is; or take its
+        range over the sets given to `fit` to [−1, 1], and clip what lies outside.
     power : float
         Raise each magnitude to this power. 1 leaves it alone.
     l2 : bool
@@ -58,7 +55,7 @@ class FisherVector(TransformerMixin, Component):
     min_posterior : float
         Smaller posteriors are left out of the sums. The default is VLFeat's; 1e-4 is faster, and
         moves a signature by about 0.1%.
-    max_iter, tol, variance_floor, max_samples, random_state, n_jobs
+    init, max_iter, tol, variance_floor, max_samples, random_state, n_jobs
         As in `GaussianVocabulary`. The projection is learnt from the same sample.
 
     Attributes
@@ -68,175 +65,117 @@ class FisherVector(TransformerMixin, Component):
         The length of a signature.
     """
 
-    _learnt = ("projection_", "vocabulary_")
+    _learnt: ClassVar[tuple[str, ...]] = (*VocabularyEncoder._learnt, "range_")
 
-    def __init__(
-        self,
-        n_components: int = 64,
-        *,
-        pca: int | None = None,
-        positions: bool = False,
-        gradients: Sequence[str] = ("means", "deviations"),
-        convention: str = "improved",
-        power: float = 0.5,
-        l2: bool = True,
-        pyramid: Levels = ((1, 1),),
-        min_posterior: float = 1e-6,
-        max_iter: int = 20,
-        tol: float = 1e-3,
-        variance_floor: float = 0.01,
-        max_samples: int = 256_000,
-        random_state: RandomState = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_components = n_components
-        self.pca = pca
-        self.positions = positions
-        self.gradients = gradients
-        self.convention = convention
-        self.power = power
-        self.l2 = l2
-        self.pyramid = pyramid
-        self.min_posterior = min_posterior
-        self.max_iter = max_iter
-        self.tol = tol
-        self.variance_floor = variance_floor
-        self.max_samples = max_samples
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    gradients: Sequence[str] = ("means", "deviations")
+    convention: str = "improved"
+    normalization: str = "fisher"
+    power: float = 0.5
+    l2: bool = True
 
-    @classmethod
-    def from_parameters(
-        cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike, **settings: Any
-    ) -> Self:
-        """Make a fitted encoder from weights (K,), means (K, D) and variances (K, D)."""
-        vocabulary = GaussianVocabulary.from_parameters(weights, means, variances)
-        return cls(vocabulary.n_components, **settings)._adopt(None, vocabulary)
+    @property
+    def counting(self) -> Counting:
+        moments = "means" in self.gradients or "deviations" in self.gradients
+        return Counting(float(self.min_posterior), moments=moments)
 
-    def fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
-        """Learn the projection and the vocabulary from a sequence of (T, D) sets."""
-        self._check_settings()
-        rng = make_rng(self.random_state)
-        sample = sample_sets(as_sets(sets), self.max_samples, rng, self.n_jobs)
-        projection = None
-        if self.pca is not None:
-            projection = Pca(self.pca, n_jobs=self.n_jobs).fit(sample.values)
-        features = DescriptorSet(self._features(sample, projection), None, sample.weights)
-        vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
-        return self._adopt(projection, vocabulary.fit(features))
+    def cell_size(self, components: int) -> int:
+        return int(self._chosen(components).sum())
 
-    def fit_transform(self, sets: Iterable[SetLike], y: object = None) -> Floats:
-        """Fit, then transform."""
-        sets = as_sets(sets)  # an iterator can be read only once
-        return self.fit(sets).transform(sets)
-
-    def transform(self, sets: Iterable[SetLike]) -> Floats:
-        """Return one float32 signature for each set, as the rows of a matrix."""
-        check_is_fitted(self)
-        self._prepare()  # the normalisations can be changed without fitting again
-        readable = as_sets(sets)
-        signatures = np.empty((len(readable), self.n_features_out_), np.float32)
-
-        def encode(index: int) -> None:
-            with naming(f"set {index}"):
-                self.encode(read_blocks(readable, index), signatures[index])
-
-        list(map_ordered(encode, range(len(readable)), self.n_jobs, "Encoding"))
-        return signatures
-
-    def encode(self, blocks: Iterable[DescriptorSet], out: Floats) -> None:
-        """Write the signature of one set, given in blocks, into ``out``."""
-        cells = out.reshape(self._pyramid.n_cells, -1)
-        pooled = self._pool(blocks)
-        for cell, vector in enumerate(cells):
-            if cell in pooled and pooled[cell].total:
-                self._write_cell(pooled[cell], vector)
-            else:
-                vector[:] = 0
-        if len(cells) > 1:
-            normalize(out, 1, bool(self.l2))
-
-    def _pool(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
-        """Add up the statistics of each cell of the pyramid."""
-        pieces: dict[int, Statistics] = defaultdict(self._new_statistics)
-        for block in blocks:
-            features = DescriptorSet(self._features(block, self.projection_), None, block.weights)
-            if not self._pyramid.needs_positions:
-                pieces[0].add(features.values, features.weights)
-                continue
-            for piece, rows in self._pyramid.split(_positions_of(block)):
-                part = features.take(rows)
-                pieces[piece].add(part.values, part.weights)
-        if self._pyramid.n_cells == 1:
-            return pieces
-        cells: dict[int, Statistics] = defaultdict(self._new_statistics)
-        for piece, sums in pieces.items():
-            for cell in self._pyramid.cells_of(piece):
-                cells[cell] += sums
-        return cells
-
-    def _new_statistics(self) -> Statistics:
-        return self.vocabulary_.new_statistics(float(self.min_posterior))
-
-    def _write_cell(self, sums: Statistics, out: Floats) -> None:
-        weights, dimension = self.vocabulary_.weights_, self.vocabulary_.n_features_in_
-        first, second = sums.moments
-        write_gradients(
-            sums.counts, first, second, sums.total, weights, dimension, *self._choices, out
+    def cell_writer(self, mixture: Mixture) -> CellWriter:
+        write = _GradientWriter(
+            mixture, self.gradients, self._as_in_2007, self.normalization == "fisher"
         )
-        normalize(out, float(self.power), bool(self.l2))
+        if self.normalization != "range":
+            return write
+        chosen = self._chosen(len(mixture.weights))
+        if np.shape(self.range_) != (2, len(chosen)):
+            raise InputError('normalization="range" has to be learnt from sets; call fit')
+        check_array("the gradients' range", self.range_, (2, len(chosen)))
+        return functools.partial(_write_in_range, write, *_centre_and_gain(self.range_[:, chosen]))
 
-    def _features(self, block: DescriptorSet, projection: Pca | None) -> NDArray[Any]:
-        """What the vocabulary models: the projected values, then the positions."""
-        appended = _positions_of(block) if self.positions else block.values[:, :0]
-        if projection is not None:
-            return projection.project(block.values, appended)
-        return np.hstack([block.values, appended]) if self.positions else block.values
+    @property
+    def _as_in_2007(self) -> bool:
+        return self.convention == "perronnin2007"
 
-    def _new_vocabulary(self) -> GaussianVocabulary:
-        return GaussianVocabulary(**{name: getattr(self, name) for name in _VOCABULARY_SETTINGS})
+    def _chosen(self, components: int) -> NDArray[np.bool_]:
+        """Which values of the whole gradient are in the signature."""
+        sizes = [components - self._as_in_2007, *[components * self.vocabulary_.n_features_in_] * 2]
+        return np.repeat([name in self.gradients for name in GRADIENTS], sizes)
 
-    def _adopt(self, projection: Pca | None, vocabulary: GaussianVocabulary) -> Self:
-        self.projection_, self.vocabulary_ = projection, vocabulary
-        self._prepare()
-        return self
+    def _learn_scaling(self, sets: Iterable[SetLike]) -> None:
+        self.range_: Any = None
+        if self.normalization != "range":
+            return
+        # That of the whole gradient, so that any subset can be chosen afterwards.
+        whole = copy.copy(self).set_params(gradients=GRADIENTS, normalization="none")
+        whole._prepare()
+
+        def cells_of(_: int, blocks: Iterable[DescriptorSet]) -> Floats:
+            pooled = whole._pool_universal(blocks)
+            cells = np.empty((len(pooled), whole.cell_size(self.n_components)), np.float32)
+            for sums, cell in zip(pooled.values(), cells, strict=True):
+                whole._write_cell(sums, cell)
+            return cells
+
+        for cells in filter(len, map_sets(cells_of, as_sets(sets), self.n_jobs)):
+            seen = cells if self.range_ is None else np.vstack([self.range_, cells])
+            self.range_ = np.array([seen.min(axis=0), seen.max(axis=0)])
 
     def _check_settings(self) -> None:
-        self._new_vocabulary()._check_settings()
-        if self.pca is not None:
-            Pca(self.pca)._check_settings()
-        check_flag("positions", self.positions)
+        super()._check_settings()
         check_list("gradients", self.gradients, len(GRADIENTS))
         for name in self.gradients:
             check_choice("each of gradients", name, GRADIENTS)
         check_choice("convention", self.convention, CONVENTIONS)
-        check_real("power", self.power, 0.01, 1)
-        check_flag("l2", self.l2)
-        check_real("min_posterior", self.min_posterior, 0, 0.1)
-        Pyramid(self.pyramid)
+        check_choice("normalization", self.normalization, NORMALIZATIONS)
 
-    def _prepare(self) -> None:
-        self._check_settings()
-        learnt = (
-            len(self.vocabulary_.weights_),
-            self.projection_ and self.projection_.n_components,
+
+def fisher_information(mixture: Mixture, as_in_2007: bool) -> dict[str, Doubles]:
+    """The diagonal of the Fisher information of one descriptor, if posteriors are sharp."""
+    weights, _, variances = mixture
+    return {
+        "weights": 1 / weights[1:] + 1 / weights[0] if as_in_2007 else weights,  # eq. 12
+        "means": weights[:, None] / variances,  # eq. 13
+        "deviations": 2 * weights[:, None] / variances,  # eq. 14
+    }
+
+
+class _GradientWriter:
+    def __init__(
+        self, mixture: Mixture, gradients: Sequence[str], as_in_2007: bool, normalized: bool
+    ) -> None:
+        factors = []
+        for name, information in fisher_information(mixture, as_in_2007).items():
+            if name in gradients:
+                units = 1 if name == "weights" else mixture.variances
+                factors.append((units * information**normalized).ravel() ** -0.5)
+        choices = (*(name in gradients for name in GRADIENTS), as_in_2007)
+        self._fixed = (
+            mixture.weights,
+            np.concatenate(factors),
+            mixture.means.shape[1],
+            *choices,
         )
-        if (self.n_components, self.pca) != learnt:
-            raise InputError("n_components and pca are not those that were learnt; call fit")
-        self._pyramid = Pyramid(self.pyramid)
-        of_weights, of_means, of_deviations = (name in self.gradients for name in GRADIENTS)
-        as_in_2007 = self.convention == "perronnin2007"
-        self._choices = (of_weights, of_means, of_deviations, as_in_2007)
-        means = self.vocabulary_.means_
-        cell = of_weights * (len(means) - as_in_2007) + (of_means + of_deviations) * means.size
-        self.n_features_out_ = cell * self._pyramid.n_cells
-        if not 0 < self.n_features_out_ <= MAX_SIGNATURE:
-            raise InputError(
-                f"a signature must have 1 to {MAX_SIGNATURE:,} values, not {self.n_features_out_:,}"
-            )
+        # Eqs. 12–14 have a factor T, so the paper divides its sums by √T. Later work averages them.
+        self._exponent = -0.5 * normalized if as_in_2007 else -1
+
+    def __call__(self, sums: Statistics, out: Floats) -> None:
+        scale = sums.total**self._exponent
+        given = (sums.counts, *sums.moments, sums.total, scale, *self._fixed, out)
+        write_gradients(*given)
 
 
-def _positions_of(block: DescriptorSet) -> NDArray[Any]:
-    if block.positions is None:
-        raise InputError("positions and pyramid need sets with positions: see DescriptorSet")
-    return block.positions
+def _centre_and_gain(limits: Floats) -> tuple[Floats, Floats]:
+    """What takes each range to [−1, 1], and a value that never varied to 0."""
+    low, high = limits
+    varies = high - low > np.finfo(np.float32).tiny * 2
+    return (low + high) / 2, np.divide(2, high - low, out=np.zeros_like(low), where=varies)
+
+
+def _write_in_range(
+    write: CellWriter, centre: Floats, gain: Floats, sums: Statistics, out: Floats
+) -> None:
+    write(sums, out)
+    with np.errstate(over="ignore"):
+        np.clip((out - centre) * gain, -1, 1, out=out)

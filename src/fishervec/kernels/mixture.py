@@ -8,6 +8,7 @@ multiply-adds per dimension, as many as the expanded square x² − 2xμ + μ²,
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fishervec.kernels import simd
 from fishervec.kernels.compiler import (
@@ -32,6 +33,8 @@ from fishervec.kernels.target import LANES, WIDE
 BLOCK = 64  # descriptors: one bit each in a mask
 GROUP = 4  # components whose distances stay in registers together
 HALF_WIDE = WIDE // 2
+# The rows of `lanes`, which has one column for each descriptor of a block.
+EVIDENCE, LOG_DENSITY, SPARE, LANE_ROWS = range(4)
 
 _UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
 _HALF_LOG2_E = 0.5 / LN2
@@ -62,11 +65,11 @@ def pack_mixture(weights: Doubles, means: Doubles, variances: Doubles) -> Packed
 
 
 @step
-def _read_block(values: Floats, start: int, centre: Floats, rows: Floats, columns: Floats) -> None:
-    """Copy a block, centred, into ``rows`` and its transpose into ``columns``."""
-    dimension = len(centre)
+def read_block(values: Floats, start: int, centre: Floats, rows: Floats, columns: Floats) -> int:
+    """Copy a block, centred, into ``rows`` and its transpose into ``columns``; return its size."""
+    size, dimension = min(BLOCK, len(values) - start), len(centre)
     whole = dimension - dimension % LANES
-    for t in range(min(BLOCK, len(values) - start)):
+    for t in range(size):
         for d in range(0, whole, LANES):
             store(rows, (t, d), load(values, (start + t, d), LANES) - load(centre, d, LANES))
         for d in range(whole, dimension):
@@ -74,6 +77,7 @@ def _read_block(values: Floats, start: int, centre: Floats, rows: Floats, column
     for t in range(0, BLOCK, LANES):
         for d in range(0, dimension, LANES):
             simd.transpose_square(rows, (t, d), columns, (d, t))
+    return size
 
 
 @step
@@ -126,16 +130,105 @@ def _add_moments(
     simd.add_to_doubles(second, index, sum_z2)
 
 
+@step
+def weigh_components(
+    columns: Floats,
+    size: int,
+    groups: Floats,
+    peaks: Floats,
+    hard: bool,
+    out: Floats,
+    lanes: Floats,
+) -> None:
+    """Write each w · p(x) as a share of the largest, and fill EVIDENCE and LOG_DENSITY.
+
+    A hard assignment keeps only the largest, whose logarithm then stands for log p(x).
+    """
+    for t in range(0, size, WIDE):
+        best = _log_joints(columns, t, groups, peaks, out)
+        evidence = broadcast(0, WIDE)
+        for k in range(len(out)):
+            below = load(out, (k, t), WIDE) - best
+            joint = simd.where_less(below, 0, 0, 1) if hard else exp2(below)
+            store(out, (k, t), joint)
+            evidence += joint
+        store(lanes, (EVIDENCE, t), evidence)
+        store(lanes, (LOG_DENSITY, t), best * LN2 if hard else best * LN2 + log(evidence))
+
+
+@step
+def read_lanes(source: Floats, start: int, size: int, default: float, lanes: Floats) -> Vector:
+    """One number for each descriptor of a block, or ``default`` if there are none; then zeros."""
+    for t in range(BLOCK):
+        lanes[SPARE, t] = 0 if t >= size else source[start + t] if len(source) else default
+    return load(lanes, (SPARE, 0), BLOCK)
+
+
+@step
+def own_share(own: Vector, rival: Vector, hard: bool) -> Vector:
+    """p / (p + q) from log p and log q: what one half of a joined mixture gets of a descriptor."""
+    if hard:
+        return simd.where_less(own, rival, 0, simd.where_less(rival, own, 1, 0.5))
+    odds = exp2(simd.absolute(own - rival) * (-1 / LN2))
+    return simd.where_less(own, rival, odds, 1) / (1 + odds)
+
+
+@step
+def inverse_of_heaviest(weights: Floats) -> float:
+    heaviest = 1e-30 if len(weights) else 1.0
+    for own in weights:
+        heaviest = max(heaviest, own)
+    return 1 / heaviest
+
+
+@step
+def add_block(
+    rows: Floats,
+    joints: Floats,
+    share: Vector,
+    least: Vector,
+    per_weight: float,
+    scales: Floats,
+    shifts: Floats,
+    reached: NDArray[np.int64],
+    sums: tuple[Doubles, Doubles, Doubles],
+) -> None:
+    """Add the γ = ``joints`` · ``share`` that are not negligible. Empty moments are skipped."""
+    counts, first, second = sums
+    dimension = first.shape[1]
+    # Listing the components that the block reaches takes no branch for the processor to guess.
+    length = 0
+    for k in range(len(counts)):
+        posterior = load(joints, (k, 0), BLOCK) * share
+        cut = least * np.float32(min(1, _UNREACHED + counts[k] * per_weight))
+        store(joints, (k, 0), simd.where_less(cut, posterior, posterior, 0))
+        mask = simd.lanes_above(posterior, cut)
+        reached[length, 0], reached[length, 1] = k, mask
+        length += mask != 0
+    for i in range(length):
+        k, mask = reached[i, 0], reached[i, 1]
+        counts[k] += simd.total(load(joints, (k, 0), BLOCK))
+        for d in range(0, dimension - HALF_WIDE, WIDE):
+            scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
+            _add_moments(rows, joints, mask, (k, d), scale, shift, first, second)
+        if dimension % WIDE:
+            at = (k, dimension - HALF_WIDE)
+            half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
+            _add_moments(rows, joints, mask, at, half_scale, half_shift, first, second)
+
+
 @kernel
 def add_statistics(
     values: In2,
     weights: In1,
+    rivals: In1,
     centre: In1,
     scales: In2,
     shifts: In2,
     groups: In3,
     peaks: In1,
     negligible: float,
+    hard: bool,
     counts: Sums1,
     first: Sums2,
     second: Sums2,
@@ -144,7 +237,8 @@ def add_statistics(
     """Add Σγ to ``counts``, Σγz to ``first`` and Σγz² to ``second``; return Σ weight · log p(x).
 
     γ is a descriptor's posterior (eq. 8 of Perronnin and Dance) times its weight. ``weights`` may
-    be empty, for all 1. Each log p(x) goes into ``log_densities``, unless that is empty.
+    be empty, for all 1. Each log p(x) goes into ``log_densities``, unless that is empty. If the
+    mixture is half of a joined one, ``rivals`` has the other half's log p(x).
 
     A γ is left out when it is below the share ``negligible`` both of its descriptor and of what the
     component already holds. The second test is for the signed root, which magnifies the few, tiny
@@ -152,52 +246,20 @@ def add_statistics(
     """
     components, dimension = scales.shape
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
-    posteriors, per_lane = scratch(len(peaks), BLOCK), scratch(3, BLOCK)
-    evidences, logs, lane_weights = per_lane[0], per_lane[1], per_lane[2]
-    reached = np.empty((components, 2), np.int64)
-    heaviest = 1e-30 if len(weights) else 1.0
-    for own in weights:
-        heaviest = max(heaviest, own)
-    per_weight, log_likelihood = 1 / heaviest, 0.0
+    joints, lanes = scratch(len(peaks), BLOCK), scratch(LANE_ROWS, BLOCK)
+    reached, sums = np.empty((components, 2), np.int64), (counts, first, second)
+    per_weight, log_likelihood = inverse_of_heaviest(weights), 0.0
     for start in range(0, len(values), BLOCK):
-        size = min(BLOCK, len(values) - start)
-        _read_block(values, start, centre, rows, columns)
-
-        for t in range(0, size, WIDE):
-            best = _log_joints(columns, t, groups, peaks, posteriors)
-            evidence = broadcast(0, WIDE)
-            for k in range(components):
-                joint = exp2(load(posteriors, (k, t), WIDE) - best)
-                store(posteriors, (k, t), joint)
-                evidence += joint
-            store(evidences, t, evidence)
-            store(logs, t, best * LN2 + log(evidence))
-
-        for t in range(BLOCK):
-            lane_weights[t] = 0 if t >= size else weights[start + t] if len(weights) else 1
+        size = read_block(values, start, centre, rows, columns)
+        weigh_components(columns, size, groups, peaks, hard, joints, lanes)
         for t in range(min(size, len(log_densities))):
-            log_densities[start + t] = logs[t]
-        weight = load(lane_weights, 0, BLOCK)
-        log_likelihood += simd.total(weight * load(logs, 0, BLOCK))
-        share = weight / simd.maximum(load(evidences, 0, BLOCK), 1)
-
-        # Listing the components that the block reaches takes no branch for the processor to guess.
-        length = 0
-        for k in range(components):
-            posterior = load(posteriors, (k, 0), BLOCK) * share
-            cut = weight * (negligible * np.float32(min(1, _UNREACHED + counts[k] * per_weight)))
-            store(posteriors, (k, 0), simd.where_less(cut, posterior, posterior, 0))
-            mask = simd.lanes_above(posterior, cut)
-            reached[length, 0], reached[length, 1] = k, mask
-            length += mask != 0
-        for i in range(length):
-            k, mask = reached[i, 0], reached[i, 1]
-            counts[k] += simd.total(load(posteriors, (k, 0), BLOCK))
-            for d in range(0, dimension - HALF_WIDE, WIDE):
-                scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
-                _add_moments(rows, posteriors, mask, (k, d), scale, shift, first, second)
-            if dimension % WIDE:
-                at = (k, dimension - HALF_WIDE)
-                half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
-                _add_moments(rows, posteriors, mask, at, half_scale, half_shift, first, second)
+            log_densities[start + t] = lanes[LOG_DENSITY, t]
+        weight = read_lanes(weights, start, size, 1, lanes)
+        logs = load(lanes, (LOG_DENSITY, 0), BLOCK)
+        log_likelihood += simd.total(weight * logs)
+        share = weight / simd.maximum(load(lanes, (EVIDENCE, 0), BLOCK), 1)
+        if len(rivals):
+            share *= own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
+        least = weight * negligible
+        add_block(rows, joints, share, least, per_weight, scales, shifts, reached, sums)
     return log_likelihood

@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_array, check_choice
 from fishervec.classifiers.calibration import probabilities
-from fishervec.data.images import ImageLike, as_images, read_nth
-from fishervec.data.labels import FORMS, read_labels, read_truth, write_labels
+from fishervec.data.images import ImageLike, Pixels, as_images, read_nth
+from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
 from fishervec.pipeline.encoder import ImageEncoder
+from fishervec.pipeline.per_class import PerClassScorer, fit_per_class
 from fishervec.pipeline.recipe import RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
 from fishervec.storage.model_file import write_model
@@ -38,11 +39,23 @@ class ImageClassifier(ClassifierMixin, Component):
     ----------
     classes_ : array of shape (C,)
     encoder_ : ImageEncoder
+    adapted_ : dict or None
+        With class vocabularies, each channel's: a `GaussianVocabulary` for each class.
+    columns_ : dict of slice
+        Where each channel lies in the signatures that the classifier reads.
     channel_weights_ : dict
         Each channel's share, as chosen by cross-validation.
     """
 
-    _learnt = ("classes_", "class_counts_", "n_images_", "label_form_", "encoder_", "classifier_")
+    _learnt = (
+        "classes_",
+        "class_counts_",
+        "n_images_",
+        "label_form_",
+        "encoder_",
+        "adapted_",
+        "classifier_",
+    )
 
     def __init__(
         self,
@@ -55,21 +68,38 @@ class ImageClassifier(ClassifierMixin, Component):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, images: Iterable[ImageLike], labels: Any) -> Self:
+    def fit(
+        self,
+        images: Iterable[ImageLike],
+        labels: Any,
+        *,
+        vocabulary: "ImageClassifier | ImageEncoder | None" = None,
+    ) -> Self:
         """Learn from paths, arrays or PIL images.
 
         ``labels`` is one label an image, a list an image (which may be empty), or a 0/1 matrix.
+        ``vocabulary`` is a fitted model whose channels are used in place of the recipe's.
         """
         images = as_images(images)
         targets = read_labels(labels, len(images))
-        classifier = read_recipe(self.recipe).classifier
+        recipe = read_recipe(self.recipe)
+        classifier = recipe.classifier
         classifier.check_targets(targets)
         seed = int(make_rng(self.random_state).integers(2**31))
-        encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs)
         classifier.set_params(random_state=seed, n_jobs=self.n_jobs)
-        classifier.fit(encoder.fit_transform(images), targets, list(encoder.columns_.values()))
+        if vocabulary is None:
+            recipe.check_encoders(part for _, part in recipe.channels.values())
+            encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs).fit(images)
+        else:
+            encoder = _encoder_of(vocabulary).copy_for(images, seed, self.n_jobs)
+            recipe.check_encoders(encoder.encoders_.values())
+        adapted = None
+        if recipe.adaptation is None:
+            classifier.fit(encoder.transform(images), targets, list(encoder.columns_.values()))
+        else:
+            adapted = fit_per_class(classifier, encoder, recipe.adaptation, images, targets)
 
-        self.encoder_, self.classifier_ = encoder, classifier
+        self.encoder_, self.adapted_, self.classifier_ = encoder, adapted, classifier
         self.classes_, self.label_form_ = targets.classes, targets.form
         self.class_counts_, self.n_images_ = targets.matrix.sum(axis=0), len(images)
         self._prepare()
@@ -97,17 +127,14 @@ class ImageClassifier(ClassifierMixin, Component):
     def predict_each(self, images: Iterable[ImageLike]) -> Iterator[Doubles | InputError]:
         """Yield each image's probabilities, or the error that reading it gave, and carry on."""
         check_is_fitted(self)
-        readable, encoder = as_images(images), self.encoder_
-        channels = [name for name, weight in self.channel_weights_.items() if weight]
+        readable = as_images(images)
 
         def predict_one(index: int) -> Doubles | InputError:
             try:
-                image = read_nth(readable, index, encoder.pixels_)
+                image = read_nth(readable, index, self.encoder_.pixels_)
             except InputError as error:
                 return error
-            signature = np.zeros(encoder.n_features_out_, np.float32)
-            encoder.encode(image, signature, channels)
-            return probabilities(self.classifier_.logits(signature), self.label_form_ == "single")
+            return probabilities(self._logits(image), self.label_form_ == "single")
 
         return map_ordered(predict_one, range(len(readable)), self.n_jobs, "Predicting")
 
@@ -120,25 +147,37 @@ class ImageClassifier(ClassifierMixin, Component):
     def score(self, images: Iterable[ImageLike], labels: Any, sample_weight: Any = None) -> float:
         """Return the share of images whose labels are predicted exactly."""
         truth, scores = self._truth_and_scores(images, labels)
-        correct = (self.decide(scores) == truth).all(axis=1)
+        correct = (self.decide(scores) == truth.matrix).all(axis=1, where=truth.known)
         return float(np.average(correct, weights=sample_weight))
 
-    def evaluate(self, images: Iterable[ImageLike], labels: Any) -> dict[str, Any]:
-        """Measure the model on labelled images: the figures of ``fishervec evaluate``."""
-        from fishervec.metrics import summarize  # scikit-learn's metrics are slow to import
+    def evaluate(
+        self, images: Iterable[ImageLike], labels: Any, *, convention: str = "sklearn"
+    ) -> dict[str, Any]:
+        """Measure the model on labelled images: the figures of ``fishervec evaluate``.
 
-        return summarize(
-            *self._truth_and_scores(images, labels), self.classes_.astype(str).tolist()
-        )
+        ``convention="voc"`` gives the AUC of VOC 2006 and the average precision of VOC 2007.
+        """
+        from fishervec import metrics  # scikit-learn's are slow to import
+
+        check_choice("convention", convention, metrics.CONVENTIONS)
+        return metrics.summarize(*self._truth_and_scores(images, labels), convention)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `fishervec.load` reads."""
         check_is_fitted(self)
         write_model(Path(path), self)
 
+    def _logits(self, image: Pixels) -> Doubles:
+        if self._per_class:
+            return self._per_class.logits(image)
+        signature = np.zeros(self.encoder_.n_features_out_, np.float32)
+        channels = [name for name, weight in self.channel_weights_.items() if weight]
+        self.encoder_.encode(image, signature, channels)
+        return self.classifier_.logits(signature)
+
     def _truth_and_scores(
         self, images: Iterable[ImageLike], labels: Any
-    ) -> tuple[NDArray[np.bool_], Doubles]:
+    ) -> tuple[Targets, Doubles]:
         check_is_fitted(self)
         images = as_images(images)
         truth = read_truth(labels, len(images), self.classes_, self.label_form_)
@@ -147,7 +186,18 @@ class ImageClassifier(ClassifierMixin, Component):
     def _prepare(self) -> None:
         self.classes_, self.class_counts_ = np.array(self.classes_), np.array(self.class_counts_)
         check_choice("the form of the labels", self.label_form_, FORMS)
-        shape = (len(self.classes_), self.encoder_.n_features_out_)
+        self._per_class, self.columns_ = None, self.encoder_.columns_
+        if self.adapted_ is not None:
+            self._per_class = PerClassScorer(self.classifier_, self.encoder_, self.adapted_)
+            self.columns_ = self._per_class.columns
+        shape = (len(self.classes_), max(own.stop for own in self.columns_.values()))
         check_array("the classifier's weights", self.classifier_.coef_, shape)
         weights = self.classifier_.channel_weights_.tolist()
         self.channel_weights_ = dict(zip(self.encoder_.columns_, weights, strict=True))
+
+
+def _encoder_of(model: object) -> ImageEncoder:
+    if not isinstance(model, ImageClassifier | ImageEncoder):
+        raise InputError("vocabulary must be a fitted model; fishervec.load reads one from a file")
+    check_is_fitted(model)
+    return model.encoder_ if isinstance(model, ImageClassifier) else model

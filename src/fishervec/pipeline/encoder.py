@@ -1,7 +1,8 @@
 """From images to signatures, through all of a recipe's channels."""
 
+import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.data.images import ImageLike, Pixels, as_images, check_pixels, has_color, read_nth
 from fishervec.descriptors.grid import GridDescriptor
-from fishervec.encoders.fisher import FisherVector
-from fishervec.errors import InputError, naming
+from fishervec.encoders.base import VocabularyEncoder
+from fishervec.errors import InputError, logger, naming
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.recipe import RecipeLike, read_recipe
@@ -60,18 +61,17 @@ class ImageEncoder(TransformerMixin, Component):
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Learn each channel's projection and vocabulary from a sample of the images."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
-        sample = self._read_sample(as_images(images), recipe.pixels, rng)
+        sample = list(self._read_sample(as_images(images), recipe.pixels, rng))
         in_color = any(map(has_color, sample))
         descriptors: dict[str, GridDescriptor] = {}
-        encoders: dict[str, FisherVector] = {}
+        encoders: dict[str, VocabularyEncoder] = {}
         for name, (descriptor, encoder) in recipe.channels.items():
             encoder.set_params(random_state=int(rng.integers(2**31)), n_jobs=self.n_jobs)
             if in_color or not descriptor.uses_color:
                 with naming(f"channel {name}"):
                     encoders[name] = encoder.fit(descriptor.transform(sample))
                 descriptors[name] = descriptor
-        if not descriptors:
-            raise InputError("the images are grey, and the recipe has only colour channels")
+        _check_any_left(descriptors)
         self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders
         self._prepare()
         return self
@@ -99,6 +99,20 @@ class ImageEncoder(TransformerMixin, Component):
             blocks = self.descriptors_[name].blocks(image)
             self.encoders_[name].encode(blocks, out[self.columns_[name]])
 
+    def copy_for(self, images: Sequence[ImageLike], seed: int, n_jobs: int | None) -> Self:
+        """Return a fitted copy for other images. If they are grey, it has no colour channels."""
+        check_is_fitted(self)
+        encoder = copy.deepcopy(self).set_params(n_jobs=n_jobs)
+        colored = [name for name, part in self.descriptors_.items() if part.uses_color]
+        in_color = any(map(has_color, encoder._read_sample(images, self.pixels_, make_rng(seed))))
+        if in_color and not colored:
+            logger.warning("The vocabulary has no colour channel, so colour will not be used")
+        for name in [] if in_color else colored:
+            del encoder.descriptors_[name], encoder.encoders_[name]
+        _check_any_left(encoder.descriptors_)
+        encoder._prepare()
+        return encoder
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted encoder to one file, which `fishervec.load` reads."""
         check_is_fitted(self)
@@ -106,22 +120,29 @@ class ImageEncoder(TransformerMixin, Component):
 
     def _read_sample(
         self, images: Sequence[ImageLike], pixels: int, rng: np.random.Generator
-    ) -> list[Pixels]:
+    ) -> Iterator[Pixels]:
         if not len(images):
             raise InputError("there are no images to learn from")
         count = np.clip(_SAMPLE_PIXELS // pixels, *_SAMPLE_IMAGES)
         chosen = sorted(rng.permutation(len(images))[:count].tolist())
-        return list(
-            map_ordered(lambda i: read_nth(images, i, pixels), chosen, self.n_jobs, "Reading")
-        )
+        return map_ordered(lambda i: read_nth(images, i, pixels), chosen, self.n_jobs, "Reading")
 
     def _prepare(self) -> None:
         check_pixels(self.pixels_)
         if not self.encoders_ or list(self.encoders_) != list(self.descriptors_):
             raise InputError("each channel needs one descriptor and one encoder")
-        self.columns_: dict[str, slice] = {}
-        self.n_features_out_ = 0
-        for name, encoder in self.encoders_.items():
-            start = self.n_features_out_
-            self.n_features_out_ += encoder.n_features_out_
-            self.columns_[name] = slice(start, self.n_features_out_)
+        sizes = {name: encoder.n_features_out_ for name, encoder in self.encoders_.items()}
+        self.columns_, self.n_features_out_ = side_by_side(sizes)
+
+
+def side_by_side(sizes: Mapping[str, int]) -> tuple[dict[str, slice], int]:
+    """Return where each channel lies in a signature, and the signature's length."""
+    columns, end = {}, 0
+    for name, size in sizes.items():
+        columns[name], end = slice(end, end + size), end + size
+    return columns, end
+
+
+def _check_any_left(channels: Collection[str]) -> None:
+    if not channels:
+        raise InputError("the images are grey, and the recipe has only colour channels")

@@ -3,15 +3,19 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fishervec.checks import check_choice
+from fishervec.classifiers.linear import LinearClassifier, MapDecoder
 from fishervec.classifiers.svm import LinearSvm
 from fishervec.data.images import check_pixels
 from fishervec.descriptors.grid import GridDescriptor
-from fishervec.encoders.fisher import FisherVector
+from fishervec.encoders.base import VocabularyEncoder
+from fishervec.encoders.per_class import Adaptation, check_adaptable
+from fishervec.encoders.words import LogLikelihood
 from fishervec.errors import InputError, naming
 from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS
 from fishervec.storage.component import Component
@@ -29,8 +33,20 @@ _SET_BY_CALLER = {"n_jobs", "random_state"}
 @dataclass(frozen=True)
 class Recipe:
     pixels: int
-    channels: dict[str, tuple[GridDescriptor, FisherVector]]
-    classifier: LinearSvm
+    channels: dict[str, tuple[GridDescriptor, VocabularyEncoder]]
+    adaptation: Adaptation | None
+    classifier: LinearClassifier
+
+    def check_encoders(self, encoders: Iterable[VocabularyEncoder]) -> None:
+        """Refuse encoders, its own or another model's, that it cannot learn classes from."""
+        for encoder in encoders:
+            is_ratio = isinstance(encoder, LogLikelihood) and self.adaptation is not None
+            if isinstance(self.classifier, MapDecoder) and not is_ratio:
+                raise InputError("MapDecoder needs [adaptation], and LogLikelihood encoders only")
+            if self.adaptation is not None:
+                check_adaptable(encoder)
+            elif isinstance(encoder, LogLikelihood):
+                raise InputError("a LogLikelihood encoder needs a recipe with [adaptation]")
 
 
 def recipe_names() -> list[str]:
@@ -42,19 +58,39 @@ def read_recipe(recipe: RecipeLike) -> Recipe:
     if isinstance(recipe, Mapping):
         with naming("recipe"):
             return _build(recipe)
-    path = _FOLDER / f"{recipe}.toml" if recipe in recipe_names() else Path(str(recipe))
     with naming(recipe):
-        if not path.is_file():
-            raise InputError(f"no such recipe; give a TOML file or {', '.join(recipe_names())}")
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"is not TOML in UTF-8 ({error})") from error
-        return _build(table)
+        return _build(_read_table(recipe))
+
+
+def _read_table(recipe: str | os.PathLike[str]) -> dict[str, Any]:
+    path = _FOLDER / f"{recipe}.toml" if recipe in recipe_names() else Path(str(recipe))
+    if not path.is_file():
+        raise InputError(f"no such recipe; give a TOML file or {', '.join(recipe_names())}")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"is not TOML in UTF-8 ({error})") from error
+
+
+def _with_base(table: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "base" not in table:
+        return table
+    check_choice("base", table["base"], recipe_names())
+    return _merge(_with_base(_read_table(table["base"])), table)
+
+
+def _merge(old: Any, new: Any) -> Any:
+    """Lay one table over another. A part of another type starts afresh."""
+    if not isinstance(old, Mapping) or not isinstance(new, Mapping):
+        return new
+    if new.get("type", old.get("type")) != old.get("type"):
+        return new
+    return {**old, **{key: _merge(old.get(key), value) for key, value in new.items()}}
 
 
 def _build(table: Mapping[str, Any]) -> Recipe:
-    _check_keys(table, ("pixels", "channels", "classifier"))
+    _check_keys(table, ("base", "pixels", "channels", "adaptation", "classifier"))
+    table = _with_base(table)
     pixels = table.get("pixels", _DEFAULT_PIXELS)
     check_pixels(pixels)
     named = table.get("channels")
@@ -71,7 +107,11 @@ def _build(table: Mapping[str, Any]) -> Recipe:
     classifier = table.get("classifier", {})
     if isinstance(classifier, Mapping):
         classifier = {"type": LinearSvm.__name__, **classifier}
-    return Recipe(pixels, channels, _build_part("classifier", classifier, CLASSIFIERS))
+    with naming("adaptation"):
+        adaptation = (
+            _configure(Adaptation(), table["adaptation"]) if "adaptation" in table else None
+        )
+    return Recipe(pixels, channels, adaptation, _build_part("classifier", classifier, CLASSIFIERS))
 
 
 def _build_part(role: str, table: Any, kinds: Collection[type[Part]]) -> Part:
@@ -79,11 +119,14 @@ def _build_part(role: str, table: Any, kinds: Collection[type[Part]]) -> Part:
     with naming(role):
         if not isinstance(table, Mapping) or str(table.get("type")) not in by_name:
             raise InputError(f"needs a type, which is one of {', '.join(by_name)}")
-        part = by_name[table["type"]]()
         settings = {key: value for key, value in table.items() if key != "type"}
-        _check_keys(settings, [key for key in part.get_params() if key not in _SET_BY_CALLER])
-        part.set_params(**settings)._check_settings()
-        return part
+        return _configure(by_name[table["type"]](), settings)
+
+
+def _configure(part: Part, settings: Any) -> Part:
+    _check_keys(settings, [key for key in part.get_params() if key not in _SET_BY_CALLER])
+    part.set_params(**settings)._check_settings()
+    return part
 
 
 def _check_keys(table: Any, known: Collection[str]) -> None:

@@ -16,8 +16,7 @@ from fishervec import __version__
 from fishervec.errors import InputError, naming
 from fishervec.storage.atomic import check_writable, write_atomically
 from fishervec.storage.component import Component
-
-FORMAT_VERSION = 1
+from fishervec.storage.migrations import FORMAT_VERSION, migrate
 
 Arrays = dict[str, NDArray[Any]]
 Types = Mapping[str, type[Component]]
@@ -58,6 +57,7 @@ def read_model(path: Path, types: Types) -> Component:
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if header["sha256"] != _checksum(header["model"], arrays):
                 raise InputError("the model is damaged: its contents do not match its checksum")
+            migrate(header["model"], header["format_version"])
             return _rebuild_component(header["model"], arrays, types)
         except InputError:
             raise
@@ -76,10 +76,10 @@ def _is_model(path: Path) -> bool:
 
 
 def _check_version(version: int) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"has format version {version}, and fishervec {__version__} reads {FORMAT_VERSION}; "
-            "upgrade fishervec"
+            f"has format version {version}, and fishervec {__version__} reads up to "
+            f"{FORMAT_VERSION}; upgrade fishervec"
         )
 
 

@@ -1,0 +1,151 @@
+"""What all one-versus-all linear classifiers share: scaling, fusion and calibration."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from fishervec.checks import check_array, check_choice, check_whole
+from fishervec.classifiers.calibration import calibrate
+from fishervec.data.folds import Folds, assign_folds
+from fishervec.data.labels import Targets
+from fishervec.errors import InputError
+from fishervec.execution import single_threaded_blas, track
+from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.storage.component import Component, RandomState, make_rng
+
+MAX_IMAGES = 30_000  # whose Gram matrix takes 3.6 GB
+FUSIONS = ("joint", "average")
+
+
+class Solution(NamedTuple):
+    """Linear weights on centred signatures. Calibration finds the intercepts."""
+
+    coef: Floats  # (classes, values)
+    held_out: Doubles  # (images, classes): each image's scores by classifiers that never saw it
+    costs: list[float]  # the C of each system
+    shares: Sequence[float]  # of the channels
+
+
+@dataclass(eq=False, repr=False)
+class LinearClassifier(Component):
+    """One linear score for each class, calibrated out of fold.
+
+    Scaling, fusion and calibration are all folded into ``coef_`` and ``intercept_``.
+
+    Parameters
+    ----------
+    fusion : {"joint", "average"}
+        Learn from all channels at once, or from each by itself and average the scores.
+    folds : int
+    """
+
+    _learnt: ClassVar[tuple[str, ...]] = ("coef_", "intercept_", "C_", "channel_weights_")
+
+    _: KW_ONLY
+    fusion: str = "joint"
+    folds: int = 5
+    random_state: RandomState = 0
+    n_jobs: int | None = -1
+
+    @abstractmethod
+    def _learn(
+        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
+    ) -> Solution:
+        """Learn one system from centred signatures, which it may overwrite."""
+
+    def check_targets(self, targets: Targets) -> None:
+        """Refuse what `fit` cannot learn, before any image is encoded."""
+        if len(targets.matrix) > MAX_IMAGES:
+            raise InputError(
+                f"training takes up to {MAX_IMAGES:,} images, and there are {len(targets.matrix):,}"
+            )
+        targets.check_learnable()
+
+    def assign_folds(self, targets: Targets) -> Folds:
+        return assign_folds(targets, self.folds, make_rng(self.random_state))
+
+    @single_threaded_blas()
+    def fit(
+        self, signatures: Floats | Iterable[Floats], targets: Targets, channels: Sequence[slice]
+    ) -> Self:
+        """Learn from one matrix, or from one for each class in turn. It is overwritten."""
+        self._check_settings()
+        self.check_targets(targets)
+        folds = self.assign_folds(targets)
+        if isinstance(signatures, np.ndarray):
+            tasks: Iterable[tuple[Floats, Targets]] = [(signatures, targets)]
+        else:
+            each = zip(signatures, targets.each_class(), strict=True)
+            tasks = track(each, len(targets.classes), "Learning classes")
+        solutions, centres = [], []
+        for matrix, own in tasks:
+            mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
+            matrix -= mean
+            solutions.append(self._fuse(matrix, own, channels, folds))
+            centres.append(solutions[-1].coef @ mean.astype(np.float64))
+
+        coefs, held_out, costs, shares = zip(*solutions, strict=True)
+        slopes, offsets, _ = calibrate(np.hstack(held_out), targets)
+        self.coef_ = np.vstack(coefs) * slopes[:, None].astype(np.float32)
+        self.intercept_ = offsets - slopes * np.concatenate(centres)
+        self.C_, self.channel_weights_ = np.concatenate(costs), np.mean(shares, axis=0)
+        return self
+
+    def logits(self, signatures: Floats) -> Doubles:
+        """Return the calibrated scores, which a softmax or a sigmoid turns into probabilities."""
+        return signatures @ self.coef_.T + self.intercept_
+
+    def logit(self, index: int, signature: Floats) -> float:
+        """Return one class's, from a signature of its own."""
+        return signature @ self.coef_[index] + self.intercept_[index]
+
+    def _fuse(
+        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
+    ) -> Solution:
+        if self.fusion == "joint":
+            return self._learn(signatures, targets, channels, folds)
+        systems = (
+            self._learn(signatures[:, own], targets, [slice(None)], folds) for own in channels
+        )
+        coefs, held_out, costs, _ = zip(*systems, strict=True)
+        shares = [1 / len(channels)] * len(channels)
+        each = [cost for own in costs for cost in own]
+        return Solution(np.hstack(coefs) * shares[0], np.mean(held_out, axis=0), each, shares)
+
+    def _check_settings(self) -> None:
+        check_choice("fusion", self.fusion, FUSIONS)
+        check_whole("folds", self.folds, 2, 100)
+
+    def _prepare(self) -> None:
+        check_array("the classifier's weights", self.coef_, (None, None))
+        check_array("the classifier's intercepts", self.intercept_, (len(self.coef_),))
+        check_array("the channels' weights", self.channel_weights_, (None,))
+
+
+@dataclass(eq=False, repr=False)
+class MapDecoder(LinearClassifier):
+    """Scores that are the channels' log-likelihood ratios, averaged. Only calibration is learnt."""
+
+    def _learn(
+        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
+    ) -> Solution:
+        coef = np.full((len(targets.classes), signatures.shape[1]), 1 / signatures.shape[1])
+        shares = [1 / len(channels)] * len(channels)
+        return Solution(coef.astype(np.float32), signatures @ coef.T, [], shares)
+
+
+def standardize(signatures: Floats, channels: Sequence[slice]) -> Floats:
+    """Scale each centred channel to a total variance of 1, in place, and return the factors.
+
+    A cost then means the same for any encoder. Values within a channel keep their proportions.
+    """
+    scale = np.ones(signatures.shape[1], np.float32)
+    for channel in channels:
+        part = signatures[:, channel]
+        variance = np.einsum("ij,ij->i", part, part).mean()
+        scale[channel] = variance**-0.5 if variance else 0
+    signatures *= scale
+    return scale

@@ -1,0 +1,76 @@
+"""The baselines of the 2007 paper: word counts, and the likelihood itself."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from fishervec.checks import check_choice
+from fishervec.densities.em import Mixture
+from fishervec.densities.statistics import Counting, Statistics
+from fishervec.encoders.base import CellWriter, VocabularyEncoder
+from fishervec.kernels.compiler import Floats
+
+ASSIGNMENTS = ("soft", "hard")
+
+
+@dataclass(eq=False, repr=False)
+class BagOfWords(VocabularyEncoder):
+    """Turn each set of local descriptors into the share of them that each Gaussian holds.
+
+    The defaults give eq. 15 of Perronnin and Dance 2007. An empty set gives zeros.
+
+    Parameters
+    ----------
+    n_components : int
+    assignment : {"soft", "hard"}
+        Share each descriptor by its posteriors, or give it to the Gaussian with the largest.
+    power, l2
+        As in `FisherVector`, but off by default. ``power=0.5`` gives the Hellinger kernel.
+    pca, positions, pyramid, min_posterior, init, max_iter, tol, variance_floor, max_samples
+    random_state, n_jobs
+        As in `FisherVector`.
+    """
+
+    n_components: int = 256
+    _: KW_ONLY
+    assignment: str = "soft"
+
+    @property
+    def counting(self) -> Counting:
+        return Counting(float(self.min_posterior), self.assignment == "hard", moments=False)
+
+    def cell_size(self, components: int) -> int:
+        return components
+
+    def cell_writer(self, mixture: Mixture) -> CellWriter:
+        return _write_shares
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_choice("assignment", self.assignment, ASSIGNMENTS)
+
+
+class LogLikelihood(VocabularyEncoder):
+    """Turn each set of local descriptors into one number: the mean of log p(x).
+
+    In a `PerClassEncoder` it is the score of the MAP decoder: that mean under the class's
+    vocabulary, less that under the universal one. The settings are those of `BagOfWords`.
+    """
+
+    @property
+    def counting(self) -> Counting:
+        return Counting(min_posterior=1, moments=False)
+
+    def cell_size(self, components: int) -> int:
+        return 1
+
+    def cell_writer(self, mixture: Mixture) -> CellWriter:
+        return _write_mean_likelihood
+
+
+def _write_shares(sums: Statistics, out: Floats) -> None:
+    np.divide(sums.counts, sums.total, out=out)
+
+
+def _write_mean_likelihood(sums: Statistics, out: Floats) -> None:
+    out[0] = sums.log_likelihood / sums.total

@@ -1,0 +1,117 @@
+"""Posteriors that are found once and added many times, each time against another rival.
+
+A list holds only the few that matter. An entry's place is component · BLOCK + lane, and the entries
+of block b end at ``ends[b]``.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fishervec.kernels import simd
+from fishervec.kernels.compiler import (
+    Floats,
+    In1,
+    In2,
+    In3,
+    Indices,
+    Out1,
+    Sums1,
+    Sums2,
+    kernel,
+    scratch,
+)
+from fishervec.kernels.mixture import (
+    BLOCK,
+    EVIDENCE,
+    LANE_ROWS,
+    LOG_DENSITY,
+    add_block,
+    inverse_of_heaviest,
+    own_share,
+    read_block,
+    read_lanes,
+    weigh_components,
+)
+from fishervec.kernels.simd import broadcast, load, store
+
+Listed = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # ends, places, posteriors
+
+
+@kernel
+def list_posteriors(
+    values: In2,
+    centre: In1,
+    scales: In2,
+    groups: In3,
+    peaks: In1,
+    negligible: float,
+    hard: bool,
+    log_densities: Out1,
+) -> Listed:
+    """List the posteriors above ``negligible``, and write each log p(x)."""
+    components, dimension = scales.shape
+    rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
+    joints, lanes = scratch(len(peaks), BLOCK), scratch(LANE_ROWS, BLOCK)
+    ends = np.empty(-(-len(values) // BLOCK), np.int64)
+    places, posteriors, length = np.empty(0, np.int64), np.empty(0, np.float32), 0
+    for start in range(0, len(values), BLOCK):
+        size = read_block(values, start, centre, rows, columns)
+        weigh_components(columns, size, groups, peaks, hard, joints, lanes)
+        for t in range(size):
+            log_densities[start + t] = lanes[LOG_DENSITY, t]
+        present = read_lanes(log_densities[:0], start, size, 1, lanes)
+        share = present / simd.maximum(load(lanes, (EVIDENCE, 0), BLOCK), 1)
+        for k in range(components):
+            if length + BLOCK > len(places):
+                places = np.concatenate((places, np.empty(length + BLOCK, np.int64)))
+                posteriors = np.concatenate((posteriors, np.empty(length + BLOCK, np.float32)))
+            posterior = load(joints, (k, 0), BLOCK) * share
+            store(joints, (k, 0), posterior)
+            mask = simd.lanes_above(posterior, negligible)
+            while mask:
+                t = simd.lowest_bit(mask)
+                mask &= mask - 1
+                places[length], posteriors[length] = k * BLOCK + t, joints[k, t]
+                length += 1
+        ends[start // BLOCK] = length
+    return ends, places[:length].copy(), posteriors[:length].copy()
+
+
+@kernel
+def add_listed(
+    values: In2,
+    weights: In1,
+    log_densities: In1,
+    rivals: In1,
+    ends: Indices,
+    places: Indices,
+    posteriors: In1,
+    centre: In1,
+    scales: In2,
+    shifts: In2,
+    negligible: float,
+    hard: bool,
+    counts: Sums1,
+    first: Sums2,
+    second: Sums2,
+) -> float:
+    """`add_statistics` for half of a joined mixture, without computing any density."""
+    components, dimension = scales.shape
+    rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
+    joints, lanes = scratch(components, BLOCK), scratch(LANE_ROWS, BLOCK)
+    reached, sums = np.empty((components, 2), np.int64), (counts, first, second)
+    per_weight, log_likelihood, entry = inverse_of_heaviest(weights), 0.0, 0
+    for start in range(0, len(values), BLOCK):
+        size = read_block(values, start, centre, rows, columns)
+        for k in range(components):
+            store(joints, (k, 0), broadcast(0, BLOCK))
+        while entry < ends[start // BLOCK]:
+            joints[places[entry] // BLOCK, places[entry] % BLOCK] = posteriors[entry]
+            entry += 1
+        weight = read_lanes(weights, start, size, 1, lanes)
+        logs = read_lanes(log_densities, start, size, 0, lanes)
+        log_likelihood += simd.total(weight * logs)
+        share = weight * own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
+        least = weight * negligible
+        add_block(rows, joints, share, least, per_weight, scales, shifts, reached, sums)
+    return log_likelihood

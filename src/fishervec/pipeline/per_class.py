@@ -1,0 +1,98 @@
+"""Training and scoring with a signature for each class, through all channels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from fishervec.classifiers.linear import LinearClassifier
+from fishervec.data.images import ImageLike, Pixels, read_nth
+from fishervec.data.labels import Targets
+from fishervec.densities.gaussian import GaussianVocabulary
+from fishervec.encoders.per_class import (
+    Adaptation,
+    AssignedSet,
+    ClassEncoder,
+    HeldSets,
+    assign_set,
+    class_signature_size,
+    hold,
+)
+from fishervec.errors import InputError
+from fishervec.execution import map_ordered, track
+from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.pipeline.encoder import ImageEncoder, side_by_side
+
+Adapted = Mapping[str, Sequence[GaussianVocabulary]]  # by channel, then by class
+
+
+def fit_per_class(
+    classifier: LinearClassifier,
+    encoder: ImageEncoder,
+    adaptation: Adaptation,
+    images: Sequence[ImageLike],
+    targets: Targets,
+) -> Adapted:
+    """Fit the classifier, holding one class's signatures at a time. Return the vocabularies."""
+
+    def assign(index: int) -> list[AssignedSet]:
+        return _assign_image(encoder, read_nth(images, index, encoder.pixels_))
+
+    rows = map_ordered(assign, range(len(images)), encoder.n_jobs, "Describing")
+    held = {
+        name: HeldSets(part, sets, adaptation, encoder.n_jobs)
+        for (name, part), sets in zip(
+            encoder.encoders_.items(), hold(rows, len(images)), strict=True
+        )
+    }
+    columns, size = _columns(encoder)
+    folds = classifier.assign_folds(targets)
+
+    def signatures() -> Iterator[Floats]:
+        matrix = np.empty((len(images), size), np.float32)
+        for members in targets.matrix.T:
+            for name, sets in held.items():
+                sets.cross_fit(members, folds, matrix[:, columns[name]])
+            yield matrix
+
+    classifier.fit(signatures(), targets, list(columns.values()))
+    return {
+        name: [sets.adapt(own) for own in track(targets.matrix.T, len(targets.classes), "Adapting")]
+        for name, sets in held.items()
+    }
+
+
+class PerClassScorer:
+    def __init__(
+        self, classifier: LinearClassifier, encoder: ImageEncoder, adapted: Adapted
+    ) -> None:
+        counts = {name: len(vocabularies) for name, vocabularies in adapted.items()}
+        if counts != dict.fromkeys(encoder.encoders_, len(classifier.coef_)):
+            raise InputError("each channel needs one vocabulary for each class")
+        self._classifier, self._encoder = classifier, encoder
+        self.columns, self._size = _columns(encoder)
+        self._classes = [
+            [ClassEncoder(part, adapted[name][index]) for name, part in encoder.encoders_.items()]
+            for index in range(len(classifier.coef_))
+        ]
+
+    def logits(self, image: Pixels) -> Doubles:
+        assigned = _assign_image(self._encoder, image)
+        signature, logits = np.empty(self._size, np.float32), np.empty(len(self._classes))
+        for index, encoders in enumerate(self._classes):
+            for encoder, own, columns in zip(
+                encoders, assigned, self.columns.values(), strict=True
+            ):
+                encoder.encode(own, signature[columns])
+            logits[index] = self._classifier.logit(index, signature)
+        return logits
+
+
+def _assign_image(encoder: ImageEncoder, image: Pixels) -> list[AssignedSet]:
+    return [
+        assign_set(part, encoder.descriptors_[name].blocks(image))
+        for name, part in encoder.encoders_.items()
+    ]
+
+
+def _columns(encoder: ImageEncoder) -> tuple[dict[str, slice], int]:
+    return side_by_side({k: class_signature_size(part) for k, part in encoder.encoders_.items()})

@@ -1,0 +1,35 @@
+"""Bringing the tree of an older model file up to today's format."""
+
+from typing import Any
+
+# For each format version: what each type of component gained, with the values that keep its
+# behaviour.
+_ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
+    2: {
+        "DenseSift": {"settings": {"scales": [1]}},
+        "ColorStatistics": {"settings": {"scales": [1]}},
+        "GaussianVocabulary": {"settings": {"init": "k-means++"}},
+        "FisherVector": {
+            "settings": {"init": "k-means++", "normalization": "fisher"},
+            "learnt": {"range": None},
+        },
+        "LinearSvm": {"settings": {"fusion": "joint"}},
+        "ImageClassifier": {"learnt": {"adapted": None}},
+    },
+}
+FORMAT_VERSION = max(_ADDED)
+
+
+def migrate(node: Any, version: int) -> None:
+    """Change, in place, every component in a tree of format ``version``."""
+    match node:
+        case {"items": items}:
+            migrate(list(items.values()), version)
+        case {"type": kind, "learnt": learnt}:
+            migrate(list(learnt.values()), version)
+            for later in range(version + 1, FORMAT_VERSION + 1):
+                for part, added in _ADDED[later].get(kind, {}).items():
+                    node[part] |= added
+        case list():
+            for item in node:
+                migrate(item, version)
