@@ -17,8 +17,7 @@ def log_densities(x, *mixture):
 
 def statistics(x, weights, means, variances, each=None):
     """Σγ, Σγz and Σγz²."""
-    joints = log_joints(x, weights, means, variances)
-    gamma = np.exp(joints - logsumexp(joints, axis=1, keepdims=True))
+    gamma = posteriors(x, weights, means, variances)
     if each is not None:
         gamma *= each[:, None]
     z = (np.asarray(x, float)[:, None] - means) / np.sqrt(variances)
@@ -89,3 +88,21 @@ def patches(image, step, size, noise):
 
 def relative_error(actual, expected):
     return np.linalg.norm(np.subtract(actual, expected)) / np.linalg.norm(expected)
+
+
+def posteriors(x, *mixture):
+    joints = log_joints(x, *mixture)
+    return np.exp(joints - logsumexp(joints, axis=1, keepdims=True))
+
+
+def adapted(x, prior, relevance, iterations):
+    """MAP adaptation, from the raw sums Σγ, Σγx and Σγx²."""
+    x, current = np.asarray(x, float), prior
+    weights, means, variances = prior
+    for _ in range(iterations):
+        gamma = posteriors(x, *current)
+        held = gamma.sum(axis=0)[:, None] + relevance
+        centres = (gamma.T @ x + relevance * means) / held
+        squares = (gamma.T @ x**2 + relevance * (variances + means**2)) / held
+        current = held[:, 0] / (len(x) + len(weights) * relevance), centres, squares - centres**2
+    return current

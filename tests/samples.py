@@ -77,3 +77,15 @@ def write_textures(folder, each, seed=0):
     for index, (image, label) in enumerate(zip(*textures(each, seed, tint=TINT), strict=True)):
         (folder / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / label / f"{index % each}.png")
+
+
+def write_voc_lists(folder, lists):
+    (folder / "ImageSets/Main").mkdir(parents=True, exist_ok=True)
+    for name, text in lists.items():
+        (folder / f"ImageSets/Main/{name}.txt").write_text(text)
+
+
+def small(system, **settings):
+    """One of the paper's recipes, cut down to the textures' size."""
+    channel = {"descriptor": {"step": 3}, "encoder": {"n_components": 4, "pca": 8} | settings}
+    return {"base": system, "pixels": 48 * 48, "channels": {"sift": channel, "color": channel}}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fishervec.data.labels import read_labels
-from fishervec.metrics import measure_ranking, summarize
+from fishervec.data.labels import Tags, read_labels
+from fishervec.metrics import measure_as_voc, measure_ranking, summarize
 
 
 def test_a_worked_example():
@@ -43,3 +43,35 @@ def test_a_class_without_images_is_left_out_of_the_means():
     assert figures["mean_class_accuracy"] == pytest.approx(5 / 6)
     assert figures["classes"]["2"]["auc"] is None
     assert "accuracy" not in summarize(read_labels(truth | truth[::-1], 4), scores, "sklearn")
+
+
+def test_vocs_conventions_on_a_worked_example():
+    truth, scores = np.array([1, 0, 1, 0, 0, 1], bool), np.array([9, 8, 7, 5, 3, 3])
+    figures = measure_as_voc(truth, scores)
+    # Of nine pairs, five are in order and one is tied.
+    assert (figures["auc"], measure_ranking(truth, scores)["auc"]) == pytest.approx(
+        (5 / 9, 5.5 / 9)
+    )
+    assert figures["average_precision"] == pytest.approx((4 * 1 + 3 * 2 / 3 + 4 * 0.5) / 11)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_vocs_conventions_equal_their_definitions(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(200) < 37
+    scores = truth + rng.normal(size=200)
+    precision, recall, _ = metrics.precision_recall_curve(truth, scores)
+    best = [precision[:-1][recall[:-1] >= level / 10].max() for level in range(11)]
+    assert measure_as_voc(truth, scores)["average_precision"] == pytest.approx(np.mean(best))
+    tied = scores.round()
+    assert measure_as_voc(truth, tied)["auc"] == pytest.approx(
+        np.mean(tied[truth, None] > tied[~truth])
+    )
+
+
+@pytest.mark.parametrize("convention", ["sklearn", "voc"])
+def test_an_ignored_label_is_not_scored(convention):
+    labels = [Tags(["a"]), Tags(["b"], ignored=["a"]), Tags([])]
+    scores = np.array([[0.5, 0.5], [0.9, 0.4], [0.1, 0.1]])
+    figures = summarize(read_labels(labels, 3), scores, convention)["classes"]
+    assert (figures["a"]["auc"], figures["b"]["auc"]) == (1, 0.5)

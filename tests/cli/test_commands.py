@@ -96,6 +96,7 @@ def test_file_names_stay_text(home, run):
         ("train train -o nowhere/new.fv", "nowhere/new.fv"),
         ("train train -o test/down/0.png", "test/down/0.png"),
         ("train train -o new.fv --recipe nothing.toml", "nothing.toml"),
+        ("train train -o new.fv --vocabulary empty.csv", "empty.csv"),
         ("evaluate gone.fv test", "gone.fv"),
         ("evaluate model.fv broken", "broken/down/1.png"),
         ("predict model.fv hollow", "hollow"),
@@ -140,3 +141,36 @@ def test_help_imports_nothing_heavy():
     imported = {line.split()[-1] for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numba", "sklearn", "numpy"}
+
+
+def test_a_voc_folder_with_a_borrowed_vocabulary(home, run):
+    (home / "VOC/PNGImages").mkdir(parents=True)
+    lists = {}
+    for split in ("train", "test"):
+        for path, label in zip(*fv.read_dataset(split), strict=True):
+            shutil.copy(path, f"VOC/PNGImages/{(name := f'{split}_{label}{path.stem}')}.png")
+            for tag in ("across", "down"):
+                flag = {tag: 1, "diagonal": 0 if tag == "down" else -1}.get(label, -1)
+                lists[f"{tag}_{split}"] = lists.get(f"{tag}_{split}", "") + f"{name} {flag}\n"
+    samples.write_voc_lists(home / "VOC", lists)
+    assert "--split" in run("train", "VOC", "-o", "voc.fv")[2]
+    assert (
+        run("train", "VOC", "--split", "train", "-o", "voc.fv", "--vocabulary", "model.fv")[0] == 0
+    )
+    assert "channels from another model" in " ".join(run("info", "voc.fv")[1].split())
+    options = ("--split", "test", "--convention", "voc", "--format", "json")
+    out = run("evaluate", "voc.fv", "VOC", *options)[1]
+    assert (json.loads(out)["images"], json.loads(out)["mean_average_precision"]) == (6, 1)
+
+
+@pytest.mark.parametrize(
+    ("system", "fact"),
+    [
+        ("perronnin2007", "128 values trained on"),
+        ("perronnin2007-bow-supervised", "16 values for each class"),
+        ("perronnin2007-map", "classifier MapDecoder channel"),
+    ],
+)
+def test_info_on_the_papers_systems(home, run, system, fact):
+    fv.ImageClassifier(samples.small(system)).fit(*fv.read_dataset("train")).save("new.fv")
+    assert fact in " ".join(run("info", "new.fv")[1].split())

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -84,3 +86,24 @@ def test_coarser_patches_come_from_the_reduced_image():
 def test_grey_equals_three_equal_bands(kind):
     grey = samples.clouds(50, 50)
     assert_allclose(*(kind().describe(x).values for x in (grey, np.dstack([grey] * 3))), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "definition"),
+    [
+        (partial(fv.DenseSift, root=False, smoothing=0), partial(reference.sift, smoothing=0)),
+        (fv.ColorStatistics, reference.color_statistics),
+    ],
+)
+def test_each_scale_describes_the_image_as_pillow_reduces_it(kind, definition):
+    descriptor = kind(6, [3], scales=[1, 1.5, 3])
+    image = samples.clouds(60, 90, 3 if descriptor.uses_color else 1)
+    expected = []
+    for size in ((90, 60), (60, 40), (30, 20)):
+        bands = [
+            Image.fromarray(band).resize(size, Image.BICUBIC) for band in image.transpose(2, 0, 1)
+        ]
+        expected.append(definition(np.dstack(bands).squeeze(), 6, 3))
+    found = descriptor.describe(image)
+    assert_allclose(found.values, np.vstack(expected), atol=2e-4)
+    assert_allclose(np.unique(np.exp(4 * found.positions[:, 2])), [12, 18, 36], rtol=1e-5)

@@ -1,6 +1,5 @@
 """Fisher vectors on a Gaussian vocabulary."""
 
-import copy
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -8,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 
 from fishervec.checks import check_array, check_choice, check_list
 from fishervec.densities.em import Mixture
@@ -108,7 +108,8 @@ class FisherVector(VocabularyEncoder):
         if self.normalization != "range":
             return
         # That of the whole gradient, so that any subset can be chosen afterwards.
-        whole = copy.copy(self).set_params(gradients=GRADIENTS, normalization="none")
+        whole = clone(self).set_params(gradients=GRADIENTS, normalization="none")
+        whole.projection_, whole.vocabulary_ = self.projection_, self.vocabulary_
         whole._prepare()
 
         def cells_of(_: int, blocks: Iterable[DescriptorSet]) -> Floats:
@@ -162,7 +163,7 @@ class _GradientWriter:
 
     def __call__(self, sums: Statistics, out: Floats) -> None:
         scale = sums.total**self._exponent
-        given = (sums.counts, *sums.moments, sums.total, scale, *self._fixed, out)
+        given: Any = (sums.counts, *sums.moments, sums.total, scale, *self._fixed, out)
         write_gradients(*given)
 
 
