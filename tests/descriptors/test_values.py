@@ -101,7 +101,8 @@ def test_each_scale_describes_the_image_as_pillow_reduces_it(kind, definition):
     expected = []
     for size in ((90, 60), (60, 40), (30, 20)):
         bands = [
-            Image.fromarray(band).resize(size, Image.BICUBIC) for band in image.transpose(2, 0, 1)
+            Image.fromarray(band).resize(size, Image.Resampling.BICUBIC)
+            for band in image.transpose(2, 0, 1)
         ]
         expected.append(definition(np.dstack(bands).squeeze(), 6, 3))
     found = descriptor.describe(image)

@@ -95,10 +95,16 @@ def has_color(image: Pixels) -> bool:
     return image.ndim == 3 and bool(np.abs(image[..., ::2] - image[..., 1:2]).max() > _TINT)
 
 
-def resize(image: NDArray[Any], height: int, width: int) -> Pixels:
-    """Resample an array of any accepted type and bands with an antialiased cubic."""
+def resize(image: Pixels, height: int, width: int) -> Pixels:
+    """Resample with an antialiased cubic."""
+    out = np.empty((height, width, *image.shape[2:]), np.float32)
+    resample(image, cubic_taps(image.shape[0], height), cubic_taps(image.shape[1], width), out)
+    return out
+
+
+def _convert_and_resize(image: NDArray[Any], height: int, width: int) -> Pixels:
+    """The same, for an array of any accepted type and bands."""
     down, across = cubic_taps(image.shape[0], height), cubic_taps(image.shape[1], width)
-    image = np.atleast_3d(image)
     out = np.empty((height, width, 1 if image.shape[2] < 3 else 3), np.float32)
     # In strips, so that a large photograph is never held as floats.
     strip = max(_STRIP_ROWS, _STRIP_VALUES * height // image.size)
@@ -151,7 +157,7 @@ def _scale(array: NDArray[Any], pixels: int | None) -> Pixels:
         )
     size = array.shape[:2] if pixels is None else _fit(array.shape[0], array.shape[1], pixels)
     if size != array.shape[:2]:
-        return resize(array, *size)
+        return _convert_and_resize(array, *size)
     return _without_single_band(_to_pixels(array))
 
 

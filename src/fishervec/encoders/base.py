@@ -146,7 +146,8 @@ class VocabularyEncoder(TransformerMixin, Component):
         for cell, vector in enumerate(cells):
             if cell in pooled:
                 write_cell(pooled[cell], vector)
-                normalize(vector, float(self.power), bool(self.l2))
+                if self.power != 1 or self.l2:  # each call hands the GIL over
+                    normalize(vector, float(self.power), bool(self.l2))
             else:
                 vector[:] = 0
         if len(cells) > 1:

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.kernels import simd
-from fishervec.kernels.compiler import Floats, In2, Indices, Out3, kernel, scratch
+from fishervec.kernels.compiler import Floats, In2, Indices, Out2, kernel, round_up, scratch
 from fishervec.kernels.simd import broadcast, load, store
-
-_PIXEL = 4  # lanes that hold one pixel's bands
+from fishervec.kernels.target import LANES, WIDE
 
 
 class Taps(NamedTuple):
@@ -20,7 +19,7 @@ class Taps(NamedTuple):
     weights: Floats
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=1024)
 def cubic_taps(inputs: int, outputs: int) -> Taps:
     stretch = max(inputs / outputs, 1)
     count = min(int(np.ceil(4 * stretch)), inputs)
@@ -32,26 +31,39 @@ def cubic_taps(inputs: int, outputs: int) -> Taps:
 
 
 def resample(image: Floats, down: Taps, across: Taps, out: Floats) -> None:
-    """Fill ``out`` from ``image``, both (rows, columns, bands) with 1 or 3 bands."""
-    _resample(image.reshape(len(image), -1), *down, *across, out)
+    """Fill ``out`` from ``image``, both (rows, columns) or (rows, columns, 1 or 3 bands)."""
+    rows = image.reshape(len(image), -1)
+    if rows.shape[1] < WIDE:
+        rows = np.pad(rows, [(0, 0), (0, WIDE)])
+    _resample(rows, *down, *across, out.reshape(len(out), -1))
 
 
 @kernel
-def _resample(image: In2, tops: Indices, down: In2, lefts: Indices, across: In2, out: Out3) -> None:
-    bands, line = out.shape[2], scratch(1, image.shape[1] + _PIXEL)[0]
-    for y in range(len(out)):
-        for x in range(image.shape[1]):
-            line[x] = 0
-        for j in range(down.shape[1]):
-            row, weight = image[tops[y] + j], down[y, j]
-            for x in range(len(row)):
-                line[x] += weight * row[x]
-        for x in range(out.shape[1]):
-            pixel = broadcast(0, _PIXEL)
-            for j in range(across.shape[1]):
-                pixel += load(line, (lefts[x] + j) * bands, _PIXEL) * across[x, j]
-            pixel = simd.minimum(simd.maximum(pixel, 0), 1)
-            if bands == 1:
-                store(out, (y, x, 0), simd.first_lanes(pixel, 1))
-            else:
-                store(out, (y, x, 0), simd.first_lanes(pixel, 3))
+def _resample(image: In2, tops: Indices, down: In2, lefts: Indices, across: In2, out: Out2) -> None:
+    """A few rows at a time are transposed, so that both passes fill whole vectors."""
+    width, bands = image.shape[1], out.shape[1] // len(lefts)
+    padded = round_up(max(width, out.shape[1]), LANES)
+    rows, columns, blended = scratch(LANES, padded), scratch(padded, LANES), scratch(padded, LANES)
+    for first in range(0, len(out), LANES):
+        count = min(LANES, len(out) - first)
+        for start in range(0, width, WIDE):
+            x = min(start, width - WIDE)  # the last vector overlaps the one before
+            for y in range(first, first + count):
+                wide = broadcast(0, WIDE)
+                for j in range(down.shape[1]):
+                    wide += load(image, (tops[y] + j, x), WIDE) * down[y, j]
+                store(rows, (y - first, x), wide)
+        for x in range(0, width, LANES):
+            simd.transpose_square(rows, (0, x), columns, (x, 0))
+        for x in range(len(lefts)):
+            for band in range(bands):
+                values, left = broadcast(0, LANES), lefts[x] * bands + band
+                for j in range(across.shape[1]):
+                    values += load(columns, (left + j * bands, 0), LANES) * across[x, j]
+                store(blended, (x * bands + band, 0), simd.minimum(simd.maximum(values, 0), 1))
+        for x in range(0, out.shape[1], LANES):
+            simd.transpose_square(blended, (x, 0), rows, (0, x))
+        for y in range(count):
+            row, own = rows[y], out[first + y]
+            for x in range(len(own)):
+                own[x] = row[x]
