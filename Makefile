@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint oracles benchmark
+.PHONY: demo test test-all lint oracles benchmark experiments
 
 demo: $(VENV)/demo.installed
 	$(BIN)/fishervec demo
@@ -27,6 +27,12 @@ benchmark: $(VENV)/dev.installed oracles
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.steps $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.commands $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.recipe_2007 $(DATA)
+
+experiments: $(VENV)/experiments.installed
+	$(BIN)/python -m experiments.perronnin2007 $(DATA)/miml/train.csv $(DATA)/miml/test.csv \
+		--foreign $(DATA)/scene15/train -o build/perronnin2007/miml
+	$(BIN)/python -m experiments.perronnin2007 $(DATA)/scene15/train $(DATA)/scene15/test \
+		--foreign $(DATA)/miml/train.csv -o build/perronnin2007/scene15
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

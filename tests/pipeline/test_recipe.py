@@ -48,3 +48,11 @@ def test_a_recipe_needs_a_number_of_pixels():
 def test_an_unknown_name_lists_the_known():
     with pytest.raises(fv.InputError, match=r"quick: no such recipe.*default, fast"):
         read_recipe("quick")
+
+
+def test_a_recipe_changes_only_what_it_names_of_its_base():
+    channels = {"sift": {"encoder": {"pca": 7}}, "patches": {"encoder": {"type": "BagOfWords"}}}
+    recipe = read_recipe({"base": "fast", "channels": channels | {"color": False}})
+    (descriptor, changed), (_, replaced) = recipe.channels.values()
+    assert (descriptor.step, changed.pca, changed.positions) == (8, 7, True)
+    assert replaced.get_params() == fv.BagOfWords().get_params()

@@ -94,6 +94,8 @@ def _build(table: Mapping[str, Any]) -> Recipe:
     pixels = table.get("pixels", _DEFAULT_PIXELS)
     check_pixels(pixels)
     named = table.get("channels")
+    if isinstance(named, Mapping):
+        named = {name: channel for name, channel in named.items() if channel is not False}
     if not isinstance(named, Mapping) or not 1 <= len(named) <= MAX_CHANNELS:
         raise InputError(f"needs 1 to {MAX_CHANNELS} channels, such as [channels.sift]")
     channels = {}

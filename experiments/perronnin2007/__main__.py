@@ -1,0 +1,40 @@
+"""Rerun the experiments of Perronnin and Dance 2007, and write report.md with its plots."""
+
+import argparse
+from pathlib import Path
+
+import fishervec as fv
+from experiments.perronnin2007.report import write_report
+from experiments.study import Study
+from fishervec.checks import check_whole
+from fishervec.cli.terminal import printable, say
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser("python -m experiments.perronnin2007", description=__doc__)
+    add = parser.add_argument
+    add("train", help="a folder of class folders, a CSV table or a VOC folder")
+    add("test", help="likewise")
+    add("-o", "--output", type=Path, required=True, metavar="FOLDER")
+    add("--foreign", metavar="DATA", help="other images, for the cross-database test")
+    for name in ("train", "test", "foreign"):
+        add(f"--{name}-split", metavar="NAME", help="of a VOC folder")
+    add("--seeds", type=int, default=3, help="runs of each row of the tables (default: 3)")
+    add("--largest", type=int, default=2048, help="the most Gaussians to try (default: 2048)")
+    given = parser.parse_args(arguments)
+    try:
+        check_whole("--seeds", given.seeds, 1, 100)
+        check_whole("--largest", given.largest, 4, 2048)
+        train = fv.read_dataset(given.train, split=given.train_split)
+        test = fv.read_dataset(given.test, split=given.test_split)
+        foreign = given.foreign and fv.read_dataset(given.foreign, split=given.foreign_split)
+        given.output.mkdir(parents=True, exist_ok=True)
+        study = Study(train, test, foreign, given.output)
+        write_report(study, given.output, given.seeds, given.largest)
+    except (fv.InputError, OSError) as error:
+        raise SystemExit(printable(f"error: {error}")) from error
+    say(f"Wrote {given.output / 'report.md'}")
+
+
+if __name__ == "__main__":
+    main()
