@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from numpy.testing import assert_allclose
 
 import fishervec as fv
@@ -20,11 +21,15 @@ def probes():
     return [image for o in options for image in samples.textures(1, 500, strength=0.03, **o)[0]]
 
 
-def test_format_1_gives_its_recorded_scores():
-    expected = json.loads((FIXTURES / "format-1.json").read_text())
-    model = fv.load(FIXTURES / "format-1.fv")
-    assert model.classes_.tolist() == expected["classes"]
-    assert_allclose(model.predict_proba(probes()), expected["scores"], atol=expected["tolerance"])
-    assert_allclose(
-        model.encoder_.transform(probes()[-1:])[0], expected["last_signature"], atol=2e-3
-    )
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-per-class"])
+def test_each_format_gives_its_recorded_scores(name, tmp_path):
+    expected = json.loads((FIXTURES / f"{name}.json").read_text())
+    fv.load(FIXTURES / f"{name}.fv").save(tmp_path / "again.fv")
+    for model in map(fv.load, (FIXTURES / f"{name}.fv", tmp_path / "again.fv")):
+        assert model.classes_.tolist() == expected["classes"]
+        assert_allclose(
+            model.predict_proba(probes()), expected["scores"], atol=expected["tolerance"]
+        )
+        assert_allclose(
+            model.encoder_.transform(probes()[-1:])[0], expected["last_signature"], atol=2e-3
+        )
