@@ -1,6 +1,7 @@
 """The examples in the docs run."""
 
 import re
+import tomllib
 
 import pytest
 from PIL import Image
@@ -32,6 +33,7 @@ def test_both_example_tables_say_the_same(tmp_path):
     assert found == [[["sea"], ["sea", "sunset"], []]] * 2
 
 
-def test_the_example_recipe(tmp_path):
-    (tmp_path / "recipe.toml").write_text(*examples("docs/recipes.md", "toml"))
-    assert list(read_recipe(tmp_path / "recipe.toml").channels) == ["shape", "color"]
+def test_the_example_recipes():
+    recipes = (read_recipe(tomllib.loads(text)) for text in examples("docs/recipes.md", "toml"))
+    words = [{name: own[1].n_components for name, own in r.channels.items()} for r in recipes]
+    assert words == [{"shape": 64, "color": 32}, {"sift": 256}]
