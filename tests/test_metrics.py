@@ -75,3 +75,8 @@ def test_an_ignored_label_is_not_scored(convention):
     scores = np.array([[0.5, 0.5], [0.9, 0.4], [0.1, 0.1]])
     figures = summarize(read_labels(labels, 3), scores, convention)["classes"]
     assert (figures["a"]["auc"], figures["b"]["auc"]) == (1, 0.5)
+
+
+def test_equal_groups_of_ties_keep_the_credit_between_them():
+    truth, scores = np.array([1, 0] * 3, bool), np.repeat([3, 2, 1], 2)
+    assert measure_as_voc(truth, scores)["auc"] == pytest.approx(3 / 9)

@@ -27,7 +27,7 @@ def measure_ranking(truth: NDArray[np.bool_], scores: NDArray[Any]) -> dict[str,
 
 def measure_as_voc(truth: NDArray[np.bool_], scores: NDArray[Any]) -> dict[str, float]:
     """The same, with the AUC of VOC 2006 and the average precision of VOC 2007."""
-    false_rate, recall, _ = roc_curve(truth, scores)
+    false_rate, recall, _ = roc_curve(truth, scores, drop_intermediate=False)
     hits = truth[np.argsort(-scores, kind="stable")].cumsum()
     precision = hits / np.arange(1, len(hits) + 1)
     at_each_tenth = [precision[10 * hits >= tenths * hits[-1]].max() for tenths in range(11)]
