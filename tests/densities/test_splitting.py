@@ -15,6 +15,13 @@ def test_one_gaussian_is_the_mean_and_the_variance():
     assert_allclose(grow(x, 1).mixture[1:], [[x.mean(axis=0)], [x.var(axis=0)]], atol=1e-4)
 
 
+@pytest.mark.parametrize("centre", [(5,), (5, 0), (5, -5), (5, 5), (0, 1, -5)])
+def test_the_halves_part_whichever_way_two_clusters_lie(centre):
+    centres = np.array([centre, np.negative(centre)])
+    model = grow(samples.draw(4000, [0.5, 0.5], centres, np.ones_like(centres)), 2)
+    assert_allclose(model.means_[np.argsort(-model.means_ @ centre)], centres, atol=0.1)
+
+
 def test_the_heaviest_is_split_when_there_is_room_for_one():
     x = samples.draw(20_000, [0.35, 0.35, 0.3], np.array([[-12], [-6], [20]]), np.ones((3, 1)))
     model = grow(x, 3, variance_floor=1e-4, max_iter=60, tol=0)
@@ -26,7 +33,7 @@ def test_it_fits_as_well_as_spread_seeds(components):
     weights, means, variances = samples.mixture(components, 8)
     x, new = samples.draw(30_000, weights, 2 * means, variances).reshape(2, -1, 8)
     assert (
-        grow(x, components).score(new) > fv.GaussianVocabulary(components).fit(x).score(new) - 0.1
+        grow(x, components).score(new) > fv.GaussianVocabulary(components).fit(x).score(new) - 0.05
     )
 
 

@@ -10,7 +10,7 @@ from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import pack_mixture
 
-_COUNTING = Counting(min_posterior=1e-4)  # moves a parameter far less than sampling noise does
+_NEGLIGIBLE = 1e-4  # such posteriors move a parameter far less than sampling noise does
 _EMPTY = 0.01  # of an average descriptor's weight
 _SPLIT_OFFSET = 0.2  # deviations
 
@@ -21,16 +21,18 @@ class Mixture(NamedTuple):
     variances: Doubles  # (K, D)
 
 
-def expect(mixture: Mixture, sample: DescriptorSet, n_jobs: int | None) -> Statistics:
+def expect(
+    mixture: Mixture, sample: DescriptorSet, n_jobs: int | None, hard: bool = False
+) -> Statistics:
     """The E step."""
-    packed = pack_mixture(*mixture)
+    packed, counting = pack_mixture(*mixture), Counting(_NEGLIGIBLE, hard)
 
     def add_chunk(chunk: DescriptorSet) -> Statistics:
-        statistics = Statistics.zeros(packed, _COUNTING)
+        statistics = Statistics.zeros(packed, counting)
         statistics.add(chunk.values, chunk.weights)
         return statistics
 
-    statistics = Statistics.zeros(packed, _COUNTING)
+    statistics = Statistics.zeros(packed, counting)
     for part in map_ordered(add_chunk, list(split(sample)), n_jobs):
         statistics += part
     return statistics

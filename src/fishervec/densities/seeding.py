@@ -14,8 +14,10 @@ from fishervec.kernels.compiler import Doubles
 _SEED_POOL = 16  # descriptors per component to choose seeds from
 _INFLATED = 1000  # short of this, a floor that blurs tight clusters helps classification
 _ROUNDING = 1e-13  # float32 resolves no smaller share of a variance
-_WARM_UP = (64, 64, 64, 64, 128, 128)  # descriptors per component in each early iteration
-_AFTER_SPLIT = (128,) * 8  # the halves part slowly at first, so the likelihood is no guide
+# Early iterations: the descriptors per component in each, and whether they are assigned hard.
+_WARM_UP = [(64, False)] * 4 + [(128, False)] * 2
+# Soft steps turn the halves along the data, but may never part them. Hard steps do.
+_AFTER_SPLIT = [(128, False)] * 2 + [(128, True)] * 3 + [(128, False)] * 3
 _FLOOR_SEEDS = 64
 
 
@@ -63,11 +65,13 @@ class Seeding:
         inflated = (self.variances > _INFLATED * local) & (local > _ROUNDING * self.variances)
         return means, local, self.variance_floor * np.where(inflated, local, self.variances)
 
-    def _settle(self, mixture: Mixture, floor: Doubles, schedule: Sequence[int]) -> Mixture:
+    def _settle(
+        self, mixture: Mixture, floor: Doubles, schedule: Sequence[tuple[int, bool]]
+    ) -> Mixture:
         """Run EM on small subsets."""
-        for per_component in schedule:
+        for per_component, hard in schedule:
             part = self._subset(len(mixture.weights), per_component)
-            mixture = maximize(mixture, expect(mixture, part, self.n_jobs), floor, len(part))
+            mixture = maximize(mixture, expect(mixture, part, self.n_jobs, hard), floor, len(part))
         return mixture
 
     def _subset(self, components: int, per_component: int) -> DescriptorSet:
