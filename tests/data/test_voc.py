@@ -32,7 +32,7 @@ def voc(tmp_path):
 def test_a_split_gives_tags_with_ignored_labels(voc):
     images, labels = fv.read_dataset(voc, split="train")
     assert images == [voc / "JPEGImages" / f"{name}.jpg" for name in "abcd"]
-    assert labels == [["cat", "potted_plant"], ["potted_plant"], [], []]
+    assert [list(row) for row in labels] == [["cat", "potted_plant"], ["potted_plant"], [], []]
     assert flags(labels) == [[1, -1, 0, -1], [1, 1, -1, 0]]
     assert fv.read_dataset(voc.parent, split="train").images == images
 
@@ -88,7 +88,14 @@ def test_the_real_lists(source, pictures, tmp_path):
 def test_tags_and_masks_say_the_same():
     tags = [fv.Tags([0], ignored=[1]), fv.Tags([0, 1]), []]
     masked = np.ma.masked_equal([[1, 9], [1, 1], [0, 0]], 9)
-    assert flags(tags) == flags(masked) == [[1, 1, -1], [0, 1, -1]]
+    for labels in (tags, masked, list(masked)):
+        assert flags(labels) == [[1, 1, -1], [0, 1, -1]]
+
+
+def test_tags_keep_what_they_ignore_in_an_array():
+    tags = np.array([fv.Tags(["a"], ["b"]), fv.Tags(["b"]), fv.Tags(["a"])])
+    assert flags(tags[[1, 0]]) == [[-1, 1], [1, 0]]
+    assert tags[0] != tags[2]
 
 
 def test_a_label_can_be_ignored_in_images_of_which_none_has_it():

@@ -79,6 +79,14 @@ def test_each_class_is_adapted_to_its_own_sets():
     assert_allclose(model.vocabularies_[1].means_, expected[1], atol=1e-3)
 
 
+def test_a_large_class_is_adapted_to_a_sample_of_all_its_sets():
+    sets = np.random.default_rng(0).normal(size=(40, 500, 1)) + np.arange(40)[:, None, None]
+    model = fv.PerClassEncoder(fv.BagOfWords(1, max_samples=2000)).fit(sets, [0] * 30 + [1] * 10)
+    assert [own.means_.item() for own in model.vocabularies_] == pytest.approx(
+        [14.5, 34.5], abs=0.6
+    )
+
+
 def test_training_signatures_do_not_give_their_labels_away():
     rng = np.random.default_rng(0)
     sets, labels = rng.normal(size=(200, 30, 20)), rng.integers(2, size=200)

@@ -79,6 +79,8 @@ def test_one_classs_signatures_are_held_at_a_time():
         ({"classifier": {"type": "MapDecoder"}}, "MapDecoder needs"),
         ({"channels": {"sift": {"encoder": {"type": "LogLikelihood"}}}}, "needs a recipe with"),
         ({"adaptation": {"relevance": -1}}, "adaptation: relevance must be"),
+        ({"channels": {"colour": False}}, "did you mean color"),
+        ({"base": "perronnin2007-map", "adaptation": False}, "MapDecoder needs"),
         ({"base": "mine.toml"}, "base must be one of"),
     ],
 )

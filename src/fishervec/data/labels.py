@@ -15,19 +15,31 @@ Form = Literal["single", "lists", "matrix"]
 FORMS = get_args(Form)
 
 
-class Tags(list[Any]):
-    """An image's labels, and those for which it counts as neither present nor absent."""
+@dataclass
+class Tags(Collection[Any]):
+    """An image's labels, and those for which it counts as neither present nor absent.
 
-    def __init__(self, labels: Iterable[Any] = (), ignored: Iterable[Any] = ()) -> None:
-        if isinstance(labels, str) or isinstance(ignored, str):
+    It is no list, because NumPy and slicing would copy the labels and drop the rest.
+    """
+
+    labels: Collection[Any] = ()
+    ignored: Collection[Any] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.labels, str) or isinstance(self.ignored, str):
             raise InputError("Tags takes lists of labels: put a single label in a list")
-        super().__init__(labels)
-        self.ignored = list(ignored)
+        self.labels, self.ignored = list(self.labels), list(self.ignored)
         if both := [label for label in self if label in self.ignored]:
             raise InputError(f"{_some(both)} cannot be both given and ignored")
 
-    def __repr__(self) -> str:
-        return f"Tags({list(self)}, ignored={self.ignored})"
+    def __contains__(self, label: object) -> bool:
+        return label in self.labels
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +88,8 @@ def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets
     names = getattr(labels, "columns", None)  # of a data frame
     if hasattr(labels, "toarray"):  # a sparse matrix
         labels = labels.toarray()
+    if isinstance(labels, list | tuple) and any(map(np.ma.is_masked, labels)):
+        labels = np.ma.array(labels)
     is_table = getattr(labels, "ndim", 1) == 2
     masked = np.ma.getmask(labels) if isinstance(labels, np.ma.MaskedArray) else np.False_
     if masked.any():

@@ -76,6 +76,9 @@ class HeldSets:
     def adapt(self, members: NDArray[np.bool_]) -> GaussianVocabulary:
         blocks = [part.block for own in compress(self.sets, members) for _, part in own]
         universal = self.encoder.vocabulary_.set_params(n_jobs=self.n_jobs)
+        if (total := sum(map(len, blocks))) > universal.max_samples:
+            rng, share = make_rng(universal.random_state), universal.max_samples / total
+            blocks = [block.take(rng.random(len(block)) < share) for block in blocks]
         sample = concatenate(blocks) if blocks else as_set(None)
         return universal.adapt(sample, **self.adaptation.get_params())
 
@@ -134,6 +137,7 @@ class PerClassEncoder(Component):
     folds : int
         Of `fit_transform`.
     random_state : int, optional
+        Deals the folds. The encoder's own seeds the vocabulary.
     n_jobs : int, optional
 
     Attributes

@@ -54,7 +54,8 @@ class LogLikelihood(VocabularyEncoder):
     """Turn each set of local descriptors into one number: the mean of log p(x).
 
     In a `PerClassEncoder` it is the score of the MAP decoder: that mean under the class's
-    vocabulary, less that under the universal one. The settings are those of `BagOfWords`.
+    vocabulary, less that under the universal one. Its settings are those of `BagOfWords`, without
+    ``assignment``.
     """
 
     @property

@@ -76,7 +76,16 @@ def _with_base(table: Mapping[str, Any]) -> Mapping[str, Any]:
     if "base" not in table:
         return table
     check_choice("base", table["base"], recipe_names())
-    return _merge(_with_base(_read_table(table["base"])), table)
+    base = _with_base(_read_table(table["base"]))
+    merged = _drop_false(_merge(base, table), ["adaptation"])
+    if isinstance(channels := merged["channels"], Mapping):
+        merged["channels"] = _drop_false(channels, base["channels"])
+    return merged
+
+
+def _drop_false(table: Mapping[str, Any], droppable: Collection[str]) -> dict[str, Any]:
+    _check_keys({key: value for key, value in table.items() if value is False}, droppable)
+    return {key: value for key, value in table.items() if value is not False}
 
 
 def _merge(old: Any, new: Any) -> Any:
@@ -94,8 +103,6 @@ def _build(table: Mapping[str, Any]) -> Recipe:
     pixels = table.get("pixels", _DEFAULT_PIXELS)
     check_pixels(pixels)
     named = table.get("channels")
-    if isinstance(named, Mapping):
-        named = {name: channel for name, channel in named.items() if channel is not False}
     if not isinstance(named, Mapping) or not 1 <= len(named) <= MAX_CHANNELS:
         raise InputError(f"needs 1 to {MAX_CHANNELS} channels, such as [channels.sift]")
     channels = {}
