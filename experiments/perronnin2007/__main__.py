@@ -8,6 +8,14 @@ from experiments.perronnin2007.report import write_report
 from experiments.study import Study
 from fishervec.checks import check_whole
 from fishervec.cli.terminal import printable, say
+from fishervec.data.folders import expand_paths
+
+
+def _read_images(path, split):
+    """These need no labels, so any folder of images will do."""
+    if path.is_dir() and split is None:
+        return expand_paths([path])
+    return fv.read_dataset(path, split=split).images
 
 
 def main(arguments=None):
@@ -16,7 +24,7 @@ def main(arguments=None):
     add("train", help="a folder of class folders, a CSV table or a VOC folder")
     add("test", help="likewise")
     add("-o", "--output", type=Path, required=True, metavar="FOLDER")
-    add("--foreign", metavar="DATA", help="other images, for the cross-database test")
+    add("--foreign", type=Path, metavar="DATA", help="other images, for the cross-database test")
     for name in ("train", "test", "foreign"):
         add(f"--{name}-split", metavar="NAME", help="of a VOC folder")
     add("--seeds", type=int, default=3, help="runs of each row of the tables (default: 3)")
@@ -27,7 +35,7 @@ def main(arguments=None):
         check_whole("--largest", given.largest, 4, 2048)
         train = fv.read_dataset(given.train, split=given.train_split)
         test = fv.read_dataset(given.test, split=given.test_split)
-        foreign = given.foreign and fv.read_dataset(given.foreign, split=given.foreign_split)
+        foreign = _read_images(given.foreign, given.foreign_split) if given.foreign else []
         given.output.mkdir(parents=True, exist_ok=True)
         study = Study(train, test, foreign, given.output)
         write_report(study, given.output, given.seeds, given.largest)

@@ -4,6 +4,7 @@ import numpy as np
 
 from experiments.perronnin2007 import costs, plots, systems
 from experiments.perronnin2007.systems import BASELINE_WORDS, FISHER_WORDS, system
+from fishervec.data.labels import read_labels
 
 # Its file and title, the systems, the most Gaussians, and the paper's best point.
 FIGURES = [
@@ -54,10 +55,11 @@ def _compare(study, title, rows, seeds):
     for name, paper, recipe, foreign in rows:
         runs = [study.measure(recipe, seed, foreign) for seed in range(seeds)]
         measures = [key for key in MEASURES if key in runs[0]]
-        lines.append(
-            [name, paper, *(_spread([100 * run[key] for run in runs]) for key in measures)]
-        )
-    return _table(title, ["", "The paper's max F1", *map(MEASURES.get, measures)], lines)
+        sizes = (f"{np.mean([run[key] for run in runs]):,.0f}" for key in ("values", "used"))
+        figures = (_spread([100 * run[key] for run in runs]) for key in measures)
+        lines.append([name, paper, *sizes, *figures])
+    header = ["", "The paper's max F1", "SIFT values", "Used", *map(MEASURES.get, measures)]
+    return _table(title, header, lines)
 
 
 def _curves(study, folder, largest, file, title, recipes_of, most, paper):
@@ -81,7 +83,8 @@ def _costs(study, rivals):
         for step, paper in costs.PAPER.items()
     ]
     header = ["", *(f"{name}, in the paper" for name in rivals), *rivals]
-    return _table("Table 1: milliseconds an image, on one thread", header, lines)
+    classes = len(read_labels(study.train.labels, len(study.train.images)).classes)
+    return _table(f"Table 1: milliseconds an image on one thread, for C = {classes}", header, lines)
 
 
 def _spread(values):

@@ -57,6 +57,8 @@ def comparisons(words):
         ],
         "Classifiers": [
             Row("Sparse logistic regression", "74.1", fisher()),
+            Row("The same, with C = 3", "", fisher() | {"classifier": {"C": 3}}),
+            Row("The same, with C = 1000", "", fisher() | {"classifier": {"C": 1000}}),
             Row("SVM", "alike", fisher() | svm),
             Row("Sparse logistic regression, root and L2", "", rooted),
             Row("SVM, root and L2", "", rooted | svm),

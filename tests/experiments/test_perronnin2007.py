@@ -8,7 +8,7 @@ from experiments.perronnin2007.__main__ import main
 from experiments.perronnin2007.systems import system
 from experiments.study import Study
 
-COMMAND = ["train", "test", "--foreign", "test", "-o", "out", "--seeds", "1", "--largest", "4"]
+COMMAND = ["train", "test", "--foreign", "test/down", "-o", "out", "--seeds", "1", "--largest", "4"]
 
 
 def test_one_command_writes_every_table_and_plot_and_is_not_run_twice(home, monkeypatch):
@@ -17,8 +17,9 @@ def test_one_command_writes_every_table_and_plot_and_is_not_run_twice(home, monk
     report = (home / "out/report.md").read_text("utf-8")
     model = fv.ImageClassifier(system("perronnin2007", 4)).fit(*fv.read_dataset("train"))
     expected = model.evaluate(*fv.read_dataset("test"))["mean_max_f1"]
+    used = (model.classifier_.coef_[:, :400] != 0).sum() / 3
     assert expected < 1
-    assert f"| Means and deviations | 74.1 | {100 * expected:.1f} |" in report
+    assert f"| Means and deviations | 74.1 | 400 | {used:.0f} | {100 * expected:.1f} |" in report
     for part in (
         "| MAP decoder |",
         "| Fisher, supervised |",
@@ -38,7 +39,7 @@ def test_one_command_writes_every_table_and_plot_and_is_not_run_twice(home, monk
 def test_results_are_not_reused_for_other_images(home):
     train, test = fv.read_dataset("train"), fv.read_dataset("test")
     runs = [(train, test, 1), (train, train, 2), (train, test, 3)]
-    assert [Study(*sets, None, home).once({}, lambda n=n: n) for *sets, n in runs] == [1, 2, 1]
+    assert [Study(*sets, [], home).once({}, lambda n=n: n) for *sets, n in runs] == [1, 2, 1]
 
 
 def test_bad_input_gets_one_line(home):
