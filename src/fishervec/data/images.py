@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fishervec.checks import check_whole
 from fishervec.errors import InputError, naming
-from fishervec.kernels.resample import Taps, cubic_taps, resample
+from fishervec.kernels.resample import Taps, cubic_taps, plan_resampling, resample
 
 ImageLike = str | os.PathLike[str] | NDArray[Any] | Image.Image
 Pixels = NDArray[np.float32]
@@ -95,15 +95,8 @@ def has_color(image: Pixels) -> bool:
     return image.ndim == 3 and bool(np.abs(image[..., ::2] - image[..., 1:2]).max() > _TINT)
 
 
-def resize(image: Pixels, height: int, width: int) -> Pixels:
-    """Resample with an antialiased cubic."""
-    out = np.empty((height, width, *image.shape[2:]), np.float32)
-    resample(image, cubic_taps(image.shape[0], height), cubic_taps(image.shape[1], width), out)
-    return out
-
-
-def _convert_and_resize(image: NDArray[Any], height: int, width: int) -> Pixels:
-    """The same, for an array of any accepted type and bands."""
+def resize(image: NDArray[Any], height: int, width: int) -> Pixels:
+    """Resample an array of any accepted type and bands with an antialiased cubic."""
     down, across = cubic_taps(image.shape[0], height), cubic_taps(image.shape[1], width)
     out = np.empty((height, width, 1 if image.shape[2] < 3 else 3), np.float32)
     # In strips, so that a large photograph is never held as floats.
@@ -111,7 +104,8 @@ def _convert_and_resize(image: NDArray[Any], height: int, width: int) -> Pixels:
     for top in range(0, height, strip):
         starts, weights = down.starts[top : top + strip], down.weights[top : top + strip]
         rows = _to_pixels(image[starts[0] : starts[-1] + weights.shape[1]])
-        resample(rows, Taps(starts - starts[0], weights), across, out[top : top + strip])
+        plan = plan_resampling([(Taps(starts - starts[0], weights), across)])
+        resample(rows, plan, out[top : top + strip].reshape(-1, out.shape[2]))
     return _without_single_band(out)
 
 
@@ -157,7 +151,7 @@ def _scale(array: NDArray[Any], pixels: int | None) -> Pixels:
         )
     size = array.shape[:2] if pixels is None else _fit(array.shape[0], array.shape[1], pixels)
     if size != array.shape[:2]:
-        return _convert_and_resize(array, *size)
+        return resize(array, *size)
     return _without_single_band(_to_pixels(array))
 
 

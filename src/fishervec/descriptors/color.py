@@ -1,11 +1,13 @@
 """Local RGB statistics."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 
-from fishervec.data.images import Pixels
-from fishervec.descriptors.grid import Grid, GridDescriptor, RowWriter, check_sizes
+from fishervec.descriptors.grid import GridDescriptor, RowWriter, check_sizes
+from fishervec.descriptors.layout import PatchSize
 from fishervec.kernels import color
+from fishervec.kernels.compiler import Floats
+from fishervec.kernels.grids import Table, new_cells
 
 
 class ColorStatistics(GridDescriptor):
@@ -49,14 +51,11 @@ class ColorStatistics(GridDescriptor):
         super()._check_settings()
         check_sizes("cell_sizes", self.cell_sizes)
 
-    def _patch_sizes(self) -> list[tuple[int, int]]:
-        return [(color.CELLS * size, color.CELLS * size) for size in map(int, self.cell_sizes)]
+    def _patch_sizes(self) -> tuple[PatchSize, ...]:
+        sizes = map(int, self.cell_sizes)
+        return tuple(PatchSize(color.CELLS * n, color.CELLS * n, n) for n in sizes)
 
-    def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        size = grid.extent // color.CELLS
-        pitch = math.gcd(grid.step, size)
-        cells = color.measure_cells(image, size, pitch)
-        stride = grid.step // pitch
-        return lambda top, out: color.write_descriptors(
-            cells[top * stride :], stride, size // pitch, out
-        )
+    def _writer(self, image: Floats, reduced: Floats, table: Table) -> RowWriter:
+        cells = new_cells(table, color.CELL_SIZE)
+        color.measure_cells(image, reduced, table, cells)
+        return partial(color.write_descriptors, cells, table)

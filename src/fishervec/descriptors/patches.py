@@ -1,10 +1,13 @@
 """Contrast-normalised pixel patches."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from fishervec.checks import check_real, check_whole
-from fishervec.data.images import Pixels
-from fishervec.descriptors.grid import Grid, GridDescriptor, RowWriter
+from fishervec.descriptors.grid import GridDescriptor, RowWriter
+from fishervec.descriptors.layout import PatchSize
+from fishervec.kernels.compiler import Floats
+from fishervec.kernels.grids import Table
 from fishervec.kernels.patches import patch_writer
 
 
@@ -52,9 +55,8 @@ class PixelPatches(GridDescriptor):
         check_whole("size", self.size, 2, 32)
         check_real("noise", self.noise, 1e-4, 1)
 
-    def _patch_sizes(self) -> list[tuple[int, int]]:
-        return [(int(self.size), int(self.size))]
+    def _patch_sizes(self) -> tuple[PatchSize, ...]:
+        return (PatchSize(*[int(self.size)] * 3),)
 
-    def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        write = patch_writer(grid.extent)
-        return lambda top, out: write(image[top * grid.step :], grid.step, float(self.noise), out)
+    def _writer(self, image: Floats, reduced: Floats, table: Table) -> RowWriter:
+        return partial(patch_writer(int(self.size)), image, reduced, table, float(self.noise))

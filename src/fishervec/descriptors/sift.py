@@ -1,12 +1,14 @@
 """Dense SIFT and RootSIFT."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 
 from fishervec.checks import check_flag, check_real
-from fishervec.data.images import Pixels
-from fishervec.descriptors.grid import Grid, GridDescriptor, RowWriter, check_sizes
+from fishervec.descriptors.grid import GridDescriptor, RowWriter, check_sizes
+from fishervec.descriptors.layout import PatchSize
 from fishervec.kernels import sift
+from fishervec.kernels.compiler import Floats
+from fishervec.kernels.grids import SIDE, Table, new_cells
 
 
 class DenseSift(GridDescriptor):
@@ -58,16 +60,15 @@ class DenseSift(GridDescriptor):
         check_flag("root", self.root)
         check_real("smoothing", self.smoothing, 0, 1)
 
-    def _patch_sizes(self) -> list[tuple[int, int]]:
+    def _patch_sizes(self) -> tuple[PatchSize, ...]:
         # Only the centres of the cells have to lie inside the image.
         sizes = map(int, self.bin_sizes)
-        return [((sift.CELLS - 1) * size + 1, sift.CELLS * size) for size in sizes]
+        return tuple(PatchSize((sift.CELLS - 1) * n + 1, sift.CELLS * n, n) for n in sizes)
 
-    def _writer(self, image: Pixels, grid: Grid) -> RowWriter:
-        size = (grid.extent - 1) // (sift.CELLS - 1)
-        pitch = math.gcd(grid.step, size)
-        cells = sift.pool_cells(image, size * float(self.smoothing), size, pitch)
-        stride = grid.step // pitch
-        return lambda top, out: sift.write_descriptors(
-            cells[top * stride :], stride, size // pitch, size, bool(self.root), out
+    def _writer(self, image: Floats, reduced: Floats, table: Table) -> RowWriter:
+        filters = sift.make_filters(tuple(table[:, SIDE].tolist()), float(self.smoothing))
+        cells = new_cells(table, sift.ORIENTATIONS)
+        sift.pool_cells(
+            image, reduced, table, filters.blur_sizes, filters.blurs, filters.triangles, cells
         )
+        return partial(sift.write_descriptors, cells, table, filters.windows, bool(self.root))

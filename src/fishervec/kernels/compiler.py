@@ -36,6 +36,7 @@ Out3 = Annotated[Floats, types.float32[:, :, ::1]]
 Sums1 = Annotated[Doubles, types.float64[::1]]
 Sums2 = Annotated[Doubles, types.float64[:, ::1]]
 Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
+Indices2 = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readonly=True)]
 Double = Annotated[float, types.float64]
 _SCALARS = {int: types.int64, float: types.float32, bool: types.boolean}
 
@@ -73,6 +74,11 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
     It may not allocate or return arrays: counting references (_nrt) halves some loops' speed.
     """
     return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def routine(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function that only kernels call, and that may allocate and return arrays."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 @register_jitable

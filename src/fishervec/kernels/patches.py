@@ -7,40 +7,46 @@ from collections.abc import Callable
 import numpy as np
 
 from fishervec.kernels import simd
-from fishervec.kernels.compiler import Floats, In2, Out3, kernel
+from fishervec.kernels.compiler import In2, Indices2, Out2, kernel
+from fishervec.kernels.grids import STEP, image_of, patches_of
 from fishervec.kernels.simd import broadcast, load, store
 
 
 @functools.cache
-def patch_writer(size: int) -> Callable[[Floats, int, float, Floats], None]:
+def patch_writer(size: int) -> Callable[..., None]:
     """Return the kernel for one patch size, in which a row of the patch is one vector.
 
-    It fills ``out`` (rows, columns, size² + 2) from every ``stride``-th patch. With m its mean and
+    It fills ``values`` (patches, size² + 2), starting at the row ``first``. With m its mean and
     c = √(variance + noise²), a patch gives (pixels − m) / (c · size), then m, then log(c) / 4.
     """
 
-    def write_patches(image: In2, stride: int, noise: float, out: Out3) -> None:
+    def write_patches(
+        whole: In2, reduced: In2, grids: Indices2, noise: float, first: int, values: Out2
+    ) -> None:
         area = size * size
-        for i in range(out.shape[0]):
-            top = i * stride
-            # Short passes over a row let the processor overlap neighbouring patches.
-            for j in range(out.shape[1]):
-                # Sums about a pixel of the patch do not cancel, however flat it is.
-                origin = image[top, j * stride]
-                sums = squares = broadcast(0, size)
-                for y in range(size):
-                    row = load(image, (top + y, j * stride), size) - origin
-                    sums += row
-                    squares += row * row
-                mean = simd.total(sums) * np.float32(1 / area)
-                variance = simd.total(squares) * np.float32(1 / area) - mean * mean
-                out[i, j, area] = origin + mean
-                out[i, j, area + 1] = math.sqrt(variance + noise * noise)
-            for j in range(out.shape[1]):
-                gain = np.float32(1 / size) / out[i, j, area + 1]
-                for y in range(size):
-                    row = load(image, (top + y, j * stride), size) - out[i, j, area]
-                    store(out, (i, j, y * size), row * gain)
-                out[i, j, area + 1] = math.log(out[i, j, area + 1]) * np.float32(0.25)
+        for grid in grids:
+            image, out = image_of(grid, whole, reduced), patches_of(grid, values)
+            stride = grid[STEP]
+            for i in range(out.shape[0]):
+                top = (first + i) * stride
+                # Short passes over a row let the processor overlap neighbouring patches.
+                for j in range(out.shape[1]):
+                    # Sums about a pixel of the patch do not cancel, however flat it is.
+                    origin = image[top, j * stride]
+                    sums = squares = broadcast(0, size)
+                    for y in range(size):
+                        row = load(image, (top + y, j * stride), size) - origin
+                        sums += row
+                        squares += row * row
+                    mean = simd.total(sums) * np.float32(1 / area)
+                    variance = simd.total(squares) * np.float32(1 / area) - mean * mean
+                    out[i, j, area] = origin + mean
+                    out[i, j, area + 1] = math.sqrt(variance + noise * noise)
+                for j in range(out.shape[1]):
+                    gain = np.float32(1 / size) / out[i, j, area + 1]
+                    for y in range(size):
+                        row = load(image, (top + y, j * stride), size) - out[i, j, area]
+                        store(out, (i, j, y * size), row * gain)
+                    out[i, j, area + 1] = math.log(out[i, j, area + 1]) * np.float32(0.25)
 
     return kernel(write_patches)

@@ -1,13 +1,25 @@
 """Resizing by an antialiased Catmull-Rom cubic, as Pillow's BICUBIC, on floats in [0, 1]."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.kernels import simd
-from fishervec.kernels.compiler import Floats, In2, Indices, Out2, kernel, round_up, scratch
+from fishervec.kernels.compiler import (
+    Floats,
+    In1,
+    In2,
+    Indices,
+    Indices2,
+    Out2,
+    kernel,
+    round_up,
+    routine,
+    scratch,
+)
 from fishervec.kernels.simd import broadcast, load, store
 from fishervec.kernels.target import LANES, WIDE
 
@@ -30,15 +42,47 @@ def cubic_taps(inputs: int, outputs: int) -> Taps:
     return Taps(starts, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
 
 
-def resample(image: Floats, down: Taps, across: Taps, out: Floats) -> None:
-    """Fill ``out`` from ``image``, both (rows, columns) or (rows, columns, 1 or 3 bands)."""
+class Resampling(NamedTuple):
+    """The taps for one or more outputs, end to end."""
+
+    shapes: NDArray[np.int64]  # for each: its rows, their taps, its columns, their taps
+    starts: NDArray[np.int64]
+    weights: Floats
+    pixels: int
+
+
+def plan_resampling(outputs: Sequence[tuple[Taps, Taps]]) -> Resampling:
+    """Each output has its taps down, then across."""
+    taps = [own for pair in outputs for own in pair]
+    return Resampling(
+        np.array([own.weights.shape for own in taps], np.int64).reshape(-1, 4),
+        np.concatenate([own.starts for own in taps]),
+        np.concatenate([own.weights for own in taps], axis=None),
+        sum(len(down.starts) * len(across.starts) for down, across in outputs),
+    )
+
+
+def resample(image: Floats, plan: Resampling, out: Floats) -> None:
+    """Fill ``out`` (pixels, bands) from ``image``, which is (rows, columns[, bands])."""
     rows = image.reshape(len(image), -1)
     if rows.shape[1] < WIDE:
         rows = np.pad(rows, [(0, 0), (0, WIDE)])
-    _resample(rows, *down, *across, out.reshape(len(out), -1))
+    _resample_all(rows, plan.shapes, plan.starts, plan.weights, out)
 
 
 @kernel
+def _resample_all(image: In2, shapes: Indices2, starts: Indices, weights: In1, out: Out2) -> None:
+    for i in range(len(shapes)):
+        height, width = shapes[i, 0], shapes[i, 2]
+        down = weights[: height * shapes[i, 1]].reshape(height, -1)
+        across = weights[down.size : down.size + width * shapes[i, 3]].reshape(width, -1)
+        own = out[: height * width].reshape(height, -1)
+        _resample(image, starts[:height], down, starts[height : height + width], across, own)
+        starts, weights = starts[height + width :], weights[down.size + across.size :]
+        out = out[height * width :]
+
+
+@routine
 def _resample(image: In2, tops: Indices, down: In2, lefts: Indices, across: In2, out: Out2) -> None:
     """A few rows at a time are transposed, so that both passes fill whole vectors."""
     width, bands = image.shape[1], out.shape[1] // len(lefts)

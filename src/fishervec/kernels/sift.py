@@ -6,21 +6,28 @@ descriptors share it, and only where one does.
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fishervec.kernels import simd
 from fishervec.kernels.compiler import (
+    Doubles,
     Floats,
     In1,
     In2,
     In3,
+    Indices,
+    Indices2,
+    Out2,
     Out3,
     kernel,
     round_up,
+    routine,
     scratch,
     step,
 )
+from fishervec.kernels.grids import PITCH, SIDE, STEP, cells_of, image_of, patches_of
 from fishervec.kernels.simd import Vector, broadcast, load, store
 from fishervec.kernels.target import LANES, WIDE
 
@@ -35,40 +42,71 @@ _EPSILON = float(np.finfo(np.float32).eps)
 _BIN_CENTRES = np.arange(ORIENTATIONS, dtype=np.float32)
 
 
-def pool_cells(image: Floats, sigma: float, bin_size: int, pitch: int) -> Floats:
-    """Blur by ``sigma``, and return the histograms of the cells on every ``pitch``-th pixel."""
-    height, width = image.shape
-    cells = np.empty((-(-height // pitch), -(-width // pitch), ORIENTATIONS), np.float32)
-    _pool_cells(image, _gaussian(sigma), _triangle(bin_size), pitch, cells)
-    return cells
+class Filters(NamedTuple):
+    """A row for each grid. Blurs and triangles are padded with zeros."""
 
-
-def write_descriptors(
-    cells: Floats, stride: int, spacing: int, bin_size: int, root: bool, out: Floats
-) -> None:
-    """Fill ``out`` (rows, columns, 128) from cells ``spacing`` apart, every ``stride``-th."""
-    _write_descriptors(cells, stride, spacing, _window(bin_size), root, out)
+    blur_sizes: Indices
+    blurs: Floats
+    triangles: Floats
+    windows: Floats
 
 
 @functools.lru_cache
-def _gaussian(sigma: float) -> Floats:
+def make_filters(bin_sizes: tuple[int, ...], smoothing: float) -> Filters:
+    def stack(rows: list[Doubles]) -> Floats:
+        longest = max(map(len, rows))
+        return np.array([np.pad(row, (0, longest - len(row))) for row in rows], np.float32)
+
+    blurs = [_gaussian(size * smoothing) for size in bin_sizes]
+    triangles, windows = (stack(list(map(make, bin_sizes))) for make in (_triangle, _window))
+    return Filters(np.array(list(map(len, blurs)), np.int64), stack(blurs), triangles, windows)
+
+
+def _gaussian(sigma: float) -> Doubles:
     radius = math.ceil(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)
-    return (taps / taps.sum()).astype(np.float32)
+    return taps / taps.sum()
 
 
-@functools.lru_cache
-def _triangle(bin_size: int) -> Floats:
-    return (1 - np.abs(np.arange(1 - bin_size, bin_size)) / bin_size).astype(np.float32)
+def _triangle(bin_size: int) -> Doubles:
+    return 1 - np.abs(np.arange(1 - bin_size, bin_size)) / bin_size
 
 
-@functools.lru_cache
-def _window(bin_size: int) -> Floats:
+def _window(bin_size: int) -> Doubles:
     """Weigh each cell by the mean of the Gaussian window over it."""
     pixels = np.arange(1 - bin_size, bin_size) / bin_size
     centres = np.arange(CELLS) - (CELLS - 1) / 2
     means = np.exp(-0.5 * ((pixels - centres[:, None]) / _WINDOW) ** 2).mean(axis=1)
-    return np.outer(means, means).repeat(ORIENTATIONS).astype(np.float32)
+    return np.outer(means, means).repeat(ORIENTATIONS)
+
+
+@kernel
+def pool_cells(
+    image: In2,
+    reduced: In2,
+    grids: Indices2,
+    blur_sizes: Indices,
+    blurs: In2,
+    triangles: In2,
+    cells: Out2,
+) -> None:
+    """Blur each grid's image, and write the histograms of its cells."""
+    for g in range(len(grids)):
+        grid = grids[g]
+        blur, taps = blurs[g, : blur_sizes[g]], triangles[g, : 2 * grid[SIDE] - 1]
+        _pool_grid(image_of(grid, image, reduced), blur, taps, grid[PITCH], cells_of(grid, cells))
+
+
+@kernel
+def write_descriptors(
+    cells: In2, grids: Indices2, windows: In2, root: bool, top: int, out: Out2
+) -> None:
+    """Fill ``out`` (patches, 128), starting at the row ``top``."""
+    for g in range(len(grids)):
+        grid = grids[g]
+        stride, spacing = grid[STEP] // grid[PITCH], grid[SIDE] // grid[PITCH]
+        own = cells_of(grid, cells)[top * stride :]
+        _write_grid(own, stride, spacing, windows[g], root, patches_of(grid, out))
 
 
 @step
@@ -132,8 +170,8 @@ def _bin_row(smoothed: Floats, y: int, width: int, polar: Floats, out: Floats, s
         store(out, (slot, x * ORIENTATIONS), simd.maximum(share, 0) * polar[0, x])
 
 
-@kernel
-def _pool_cells(image: In2, blur: In1, taps: In1, pitch: int, cells: Out3) -> None:
+@routine
+def _pool_grid(image: In2, blur: In1, taps: In1, pitch: int, cells: Out3) -> None:
     span, radius, width = len(taps), len(taps) // 2, image.shape[1]
     padded = round_up(width, WIDE)
     smoothed, polar = scratch(len(image), padded + 2), scratch(2, padded)
@@ -176,10 +214,8 @@ def _unit_length(histogram: Vector) -> Vector:
     return histogram * (1 / (math.sqrt(simd.total(histogram * histogram)) + np.float32(_EPSILON)))
 
 
-@kernel
-def _write_descriptors(
-    cells: In3, stride: int, spacing: int, window: In1, root: bool, out: Out3
-) -> None:
+@step
+def _write_grid(cells: In3, stride: int, spacing: int, window: In1, root: bool, out: Out3) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             for y in range(CELLS):
