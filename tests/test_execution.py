@@ -4,7 +4,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fishervec as fv
-from fishervec.execution import map_ordered, progress_listener
+from fishervec.execution import map_ordered, map_range, progress_listener
 
 
 def blas_threads(_=None):
@@ -48,3 +48,9 @@ def test_progress_is_reported():
 def test_a_bad_number_of_jobs_is_refused(n_jobs):
     with pytest.raises(fv.InputError, match="n_jobs"):
         list(map_ordered(abs, range(2), n_jobs))
+
+
+@pytest.mark.parametrize("count", [0, 1, 130, 1001])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_range_comes_back_whole_and_in_order(count, n_jobs):
+    assert list(map_range(lambda index: -index, count, n_jobs)) == [-i for i in range(count)]

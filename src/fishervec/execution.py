@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -26,6 +27,7 @@ progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextV
 
 _MAX_JOBS = 4096
 _QUEUED_PER_THREAD = 4
+_TASKS_PER_THREAD, _LONGEST_TASK = 32, 8
 
 
 def map_ordered(
@@ -40,6 +42,19 @@ def map_ordered(
     with single_threaded_blas():
         results = _map_on_threads(function, items, threads) if threads > 1 else map(function, items)
         yield from track(results, len(items), stage)
+
+
+def map_range(
+    function: Callable[[int], Result], count: int, n_jobs: int | None, stage: str = ""
+) -> Iterator[Result]:
+    """`map_ordered` over ``range(count)``, for many quick calls with small results.
+
+    They go a few to a task: the caller wakes for each task, and takes the GIL from the others.
+    """
+    size = min(max(count // (count_threads(n_jobs) * _TASKS_PER_THREAD), 1), _LONGEST_TASK)
+    tasks = [range(start, min(start + size, count)) for start in range(0, count, size)]
+    done = map_ordered(lambda task: list(map(function, task)), tasks, n_jobs)
+    return track(chain.from_iterable(done), count, stage)
 
 
 def track(items: Iterable[Item], total: int, stage: str) -> Iterator[Item]:

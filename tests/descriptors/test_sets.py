@@ -9,8 +9,9 @@ from tests import samples
 
 
 @pytest.mark.parametrize("kind", [fv.DenseSift, fv.PixelPatches, fv.ColorStatistics])
-def test_blocks_are_bounded_and_join_into_the_whole(kind):
-    sets = kind(step=1).fit_transform([samples.clouds(130, 110, 3)])
+@pytest.mark.parametrize("scales", [[1], [3, 1, 2, 50, 2, 1.1]])
+def test_blocks_are_bounded_and_join_into_the_whole(kind, scales):
+    sets = kind(step=1, scales=scales).fit_transform([samples.clouds(130, 110, 3)])
     blocks = list(sets.blocks(0))
     assert len(blocks) > 1
     assert max(map(len, blocks)) <= BLOCK_ROWS

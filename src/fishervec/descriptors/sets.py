@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fishervec.errors import InputError, naming
-from fishervec.execution import map_ordered
+from fishervec.execution import map_range
 
 BLOCK_ROWS = 8192  # few enough to stay in cache from one kernel to the next
 
@@ -77,7 +77,7 @@ def map_sets(
         with naming(f"set {index}"):
             return function(index, read_blocks(sets, index))
 
-    return map_ordered(apply, range(len(sets)), n_jobs, "Encoding")
+    return map_range(apply, len(sets), n_jobs, "Encoding")
 
 
 def split(item: SetLike) -> Iterator[DescriptorSet]:

@@ -26,7 +26,7 @@ from fishervec.descriptors.sets import (
 )
 from fishervec.encoders.base import VocabularyEncoder
 from fishervec.errors import InputError
-from fishervec.execution import map_ordered
+from fishervec.execution import map_range
 from fishervec.kernels.compiler import Floats
 from fishervec.storage.component import Component, RandomState, make_rng
 
@@ -84,7 +84,7 @@ class HeldSets:
 
     def encode(self, adapted: GaussianVocabulary, rows: Sequence[int], out: Floats) -> None:
         encode = ClassEncoder(self.encoder, adapted).encode
-        list(map_ordered(lambda row: encode(self.sets[row], out[row]), rows, self.n_jobs))
+        list(map_range(lambda i: encode(self.sets[rows[i]], out[rows[i]]), len(rows), self.n_jobs))
 
     def cross_fit(self, members: NDArray[np.bool_], folds: Folds, out: Floats) -> None:
         """Encode each fold on a vocabulary adapted without it, as new sets will be."""

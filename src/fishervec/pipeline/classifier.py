@@ -15,7 +15,7 @@ from fishervec.classifiers.calibration import probabilities
 from fishervec.data.images import ImageLike, Pixels, as_images, read_nth
 from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
-from fishervec.execution import map_ordered
+from fishervec.execution import map_range
 from fishervec.kernels.compiler import Doubles
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.pipeline.per_class import PerClassScorer, fit_per_class
@@ -136,7 +136,7 @@ class ImageClassifier(ClassifierMixin, Component):
                 return error
             return probabilities(self._logits(image), self.label_form_ == "single")
 
-        return map_ordered(predict_one, range(len(readable)), self.n_jobs, "Predicting")
+        return map_range(predict_one, len(readable), self.n_jobs, "Predicting")
 
     def decide(self, scores: Doubles) -> NDArray[np.bool_]:
         """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""

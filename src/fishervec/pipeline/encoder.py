@@ -14,7 +14,7 @@ from fishervec.data.images import ImageLike, Pixels, as_images, check_pixels, ha
 from fishervec.descriptors.grid import GridDescriptor
 from fishervec.encoders.base import VocabularyEncoder
 from fishervec.errors import InputError, logger, naming
-from fishervec.execution import map_ordered
+from fishervec.execution import map_ordered, map_range
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.recipe import RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
@@ -90,7 +90,7 @@ class ImageEncoder(TransformerMixin, Component):
         def encode(index: int) -> None:
             self.encode(read_nth(readable, index, self.pixels_), signatures[index])
 
-        list(map_ordered(encode, range(len(readable)), self.n_jobs, "Encoding"))
+        list(map_range(encode, len(readable), self.n_jobs, "Encoding"))
         return signatures
 
     def encode(self, image: Pixels, out: Floats, channels: Iterable[str] | None = None) -> None:

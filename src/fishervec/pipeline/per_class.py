@@ -18,7 +18,7 @@ from fishervec.encoders.per_class import (
     hold,
 )
 from fishervec.errors import InputError
-from fishervec.execution import map_ordered, track
+from fishervec.execution import map_range, track
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.pipeline.encoder import ImageEncoder, side_by_side
 
@@ -37,7 +37,7 @@ def fit_per_class(
     def assign(index: int) -> list[AssignedSet]:
         return _assign_image(encoder, read_nth(images, index, encoder.pixels_))
 
-    rows = map_ordered(assign, range(len(images)), encoder.n_jobs, "Describing")
+    rows = map_range(assign, len(images), encoder.n_jobs, "Describing")
     held = {
         name: HeldSets(part, sets, adaptation, encoder.n_jobs)
         for (name, part), sets in zip(
