@@ -24,7 +24,7 @@ def train_and_evaluate(train, test, model, recipe):
 
 
 def compiling(scratch):
-    """The demo is in colour, so it needs every kernel. Its second run finds them in the cache."""
+    """The demo is in colour, so it needs all of its recipe's kernels. Then they are cached."""
     env = os.environ | {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
     first, second = (run_module("fishervec", "demo", env=env).seconds for _ in range(2))
     seconds = {"first run": first, "second run": second, "compiling": first - second}
