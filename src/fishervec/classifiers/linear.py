@@ -111,7 +111,7 @@ class LinearClassifier(Component):
             self._learn(signatures[:, own], targets, [slice(None)], folds) for own in channels
         )
         coefs, held_out, costs, _ = zip(*systems, strict=True)
-        shares = [1 / len(channels)] * len(channels)
+        shares = equal_shares(channels)
         each = [cost for own in costs for cost in own]
         return Solution(np.hstack(coefs) * shares[0], np.mean(held_out, axis=0), each, shares)
 
@@ -133,8 +133,11 @@ class MapDecoder(LinearClassifier):
         self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
     ) -> Solution:
         coef = np.full((len(targets.classes), signatures.shape[1]), 1 / signatures.shape[1])
-        shares = [1 / len(channels)] * len(channels)
-        return Solution(coef.astype(np.float32), signatures @ coef.T, [], shares)
+        return Solution(coef.astype(np.float32), signatures @ coef.T, [], equal_shares(channels))
+
+
+def equal_shares(channels: Sequence[slice]) -> list[float]:
+    return [1 / len(channels)] * len(channels)
 
 
 def standardize(signatures: Floats, channels: Sequence[slice]) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from fishervec.checks import check_real
 from fishervec.classifiers.calibration import calibrate
 from fishervec.classifiers.lasso import LogisticTask, SparseFit
-from fishervec.classifiers.linear import LinearClassifier, Solution, standardize
+from fishervec.classifiers.linear import LinearClassifier, Solution, equal_shares, standardize
 from fishervec.classifiers.selection import climb
 from fishervec.data.folds import Folds
 from fishervec.data.labels import Targets
@@ -73,7 +73,7 @@ class SparseLogisticRegression(LinearClassifier):
             coef[index, fit.features] = fit.weights
 
         list(map_ordered(solve_whole, range(len(whole)), self.n_jobs, "Solving"))
-        return Solution(coef * scale, scores, [cost], [1 / len(channels)] * len(channels))
+        return Solution(coef * scale, scores, [cost], equal_shares(channels))
 
     def _check_settings(self) -> None:
         super()._check_settings()

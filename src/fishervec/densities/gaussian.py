@@ -11,7 +11,7 @@ from fishervec.checks import check_array, check_choice, check_real, check_whole
 from fishervec.densities.adaptation import least_variances, maximize_posterior
 from fishervec.densities.em import Mixture, expect, maximize
 from fishervec.densities.seeding import Seeding
-from fishervec.densities.statistics import Counting, Statistics
+from fishervec.densities.statistics import LIKELIHOOD_ONLY, Statistics
 from fishervec.descriptors.sets import DescriptorSet, as_set, split
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered, track
@@ -132,11 +132,10 @@ class GaussianVocabulary(DensityMixin, Component):
     def score_samples(self, X: ArrayLike) -> Doubles:
         """Return log p(x) for each row of ``X``."""
         check_is_fitted(self)
-        counting = Counting(min_posterior=1, moments=False)
 
         def score_block(block: DescriptorSet) -> Floats:
             log_densities = np.empty(len(block), np.float32)
-            Statistics.zeros(self.packed, counting).add(block.values, None, log_densities)
+            Statistics.zeros(self.packed, LIKELIHOOD_ONLY).add(block.values, None, log_densities)
             return log_densities
 
         return np.concatenate([np.empty(0), *map_ordered(score_block, list(split(X)), self.n_jobs)])

@@ -22,6 +22,9 @@ class Counting(NamedTuple):
     moments: bool = True
 
 
+LIKELIHOOD_ONLY = Counting(min_posterior=1, moments=False)
+
+
 @dataclass(eq=False)
 class Statistics:
     """Sums over descriptors, with γ the weighted posterior and z = (x − μ) / σ.

@@ -16,7 +16,7 @@ from fishervec.densities.em import Mixture
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sampling import sample_sets
-from fishervec.descriptors.sets import DescriptorSet, SetLike, as_sets, map_sets
+from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, map_sets
 from fishervec.encoders.projection import Pca
 from fishervec.encoders.pyramid import Levels, Pyramid
 from fishervec.errors import InputError
@@ -166,7 +166,7 @@ class VocabularyEncoder(TransformerMixin, Component):
             lambda sums, part: sums.add(part.values, part.weights),
         )
 
-    def _learn_scaling(self, sets: Iterable[SetLike]) -> None:
+    def _learn_scaling(self, sets: Sets) -> None:
         """Learn whatever needs the vocabulary."""
 
     def _features(self, block: DescriptorSet, projection: Pca | None) -> DescriptorSet:

@@ -6,13 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from fishervec.checks import check_array, check_choice, check_list
 from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import Counting, Statistics
-from fishervec.descriptors.sets import DescriptorSet, SetLike, as_sets, map_sets
+from fishervec.descriptors.sets import DescriptorSet, Sets, map_sets
 from fishervec.encoders.base import CellWriter, VocabularyEncoder
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
@@ -80,7 +79,8 @@ class FisherVector(VocabularyEncoder):
         return Counting(float(self.min_posterior), moments=moments)
 
     def cell_size(self, components: int) -> int:
-        return int(self._chosen(components).sum())
+        sizes = self._block_sizes(components)
+        return sum(size for name, size in sizes.items() if name in self.gradients)
 
     def cell_writer(self, mixture: Mixture) -> CellWriter:
         write = _GradientWriter(
@@ -88,7 +88,8 @@ class FisherVector(VocabularyEncoder):
         )
         if self.normalization != "range":
             return write
-        chosen = self._chosen(len(mixture.weights))
+        sizes = self._block_sizes(len(mixture.weights))
+        chosen = np.repeat([name in self.gradients for name in sizes], list(sizes.values()))
         if np.shape(self.range_) != (2, len(chosen)):
             raise InputError('normalization="range" has to be learnt from sets; call fit')
         check_array("the gradients' range", self.range_, (2, len(chosen)))
@@ -98,12 +99,11 @@ class FisherVector(VocabularyEncoder):
     def _as_in_2007(self) -> bool:
         return self.convention == "perronnin2007"
 
-    def _chosen(self, components: int) -> NDArray[np.bool_]:
-        """Which values of the whole gradient are in the signature."""
-        sizes = [components - self._as_in_2007, *[components * self.vocabulary_.n_features_in_] * 2]
-        return np.repeat([name in self.gradients for name in GRADIENTS], sizes)
+    def _block_sizes(self, components: int) -> dict[str, int]:
+        each = components * self.vocabulary_.n_features_in_
+        return {"weights": components - self._as_in_2007, "means": each, "deviations": each}
 
-    def _learn_scaling(self, sets: Iterable[SetLike]) -> None:
+    def _learn_scaling(self, sets: Sets) -> None:
         self.range_: Any = None
         if self.normalization != "range":
             return
@@ -119,7 +119,7 @@ class FisherVector(VocabularyEncoder):
                 whole._write_cell(sums, cell)
             return cells
 
-        for cells in filter(len, map_sets(cells_of, as_sets(sets), self.n_jobs)):
+        for cells in filter(len, map_sets(cells_of, sets, self.n_jobs)):
             seen = cells if self.range_ is None else np.vstack([self.range_, cells])
             self.range_ = np.array([seen.min(axis=0), seen.max(axis=0)])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fishervec.checks import check_choice
 from fishervec.densities.em import Mixture
-from fishervec.densities.statistics import Counting, Statistics
+from fishervec.densities.statistics import LIKELIHOOD_ONLY, Counting, Statistics
 from fishervec.encoders.base import CellWriter, VocabularyEncoder
 from fishervec.kernels.compiler import Floats
 
@@ -60,7 +60,7 @@ class LogLikelihood(VocabularyEncoder):
 
     @property
     def counting(self) -> Counting:
-        return Counting(min_posterior=1, moments=False)
+        return LIKELIHOOD_ONLY
 
     def cell_size(self, components: int) -> int:
         return 1

@@ -246,16 +246,6 @@ def exponent_of(_: Any, positive: Any) -> Lowering:
 # Across lanes
 
 
-@intrinsic(prefer_literal=True)
-def first_lanes(_: Any, vector: Any, width: Any) -> Lowering:
-    """``vector[:width]``."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[0], list(range(_width(width))))
-
-    return VectorType(_width(width))(vector, width), emit
-
-
 @intrinsic
 def total(_: Any, vector: Any) -> Lowering:
     """The sum of the lanes."""

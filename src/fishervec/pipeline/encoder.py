@@ -101,7 +101,6 @@ class ImageEncoder(TransformerMixin, Component):
 
     def copy_for(self, images: Sequence[ImageLike], seed: int, n_jobs: int | None) -> Self:
         """Return a fitted copy for other images. If they are grey, it has no colour channels."""
-        check_is_fitted(self)
         encoder = copy.deepcopy(self).set_params(n_jobs=n_jobs)
         colored = [name for name, part in self.descriptors_.items() if part.uses_color]
         in_color = any(map(has_color, encoder._read_sample(images, self.pixels_, make_rng(seed))))
