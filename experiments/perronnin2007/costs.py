@@ -53,7 +53,7 @@ def measure_costs(recipe, dataset):
         with timing(HIGH):
             signatures = np.hstack([part.transform(sets) for part, sets in channels.values()])
         with timing(LEARNING):
-            classifier.fit(signatures, targets, list(encoder.columns_.values()))
+            classifier.learn(signatures, targets, list(encoder.columns_.values()))
     else:
         signatures = _learn_each_class(classifier, channels, parts.adaptation, targets, timing)
     with timing(CLASSIFYING):
@@ -101,5 +101,5 @@ def _learn_each_class(classifier, channels, adaptation, targets, timing):
             yield matrix
 
     with timing(LEARNING):
-        classifier.fit(signatures(), targets, list(columns.values()))
+        classifier.learn(signatures(), targets, list(columns.values()))
     return matrix

@@ -3,19 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
+    from fishervec.classifiers.boosting import SharedBoosting as SharedBoosting
     from fishervec.data.datasets import read_dataset as read_dataset
     from fishervec.data.images import read_image as read_image
     from fishervec.data.labels import Tags as Tags
     from fishervec.densities.gaussian import GaussianVocabulary as GaussianVocabulary
+    from fishervec.densities.logspline import Logspline as Logspline
     from fishervec.descriptors.color import ColorStatistics as ColorStatistics
+    from fishervec.descriptors.filters import IcaFilters as IcaFilters
     from fishervec.descriptors.patches import PixelPatches as PixelPatches
     from fishervec.descriptors.sets import DescriptorSet as DescriptorSet
     from fishervec.descriptors.sift import DenseSift as DenseSift
     from fishervec.encoders.fisher import FisherVector as FisherVector
     from fishervec.encoders.per_class import PerClassEncoder as PerClassEncoder
+    from fishervec.encoders.spline import SplineFisherVector as SplineFisherVector
     from fishervec.encoders.words import BagOfWords as BagOfWords
     from fishervec.encoders.words import LogLikelihood as LogLikelihood
     from fishervec.errors import InputError as InputError
@@ -31,12 +35,16 @@ _MODULES = {
     "DescriptorSet": "descriptors.sets",
     "FisherVector": "encoders.fisher",
     "GaussianVocabulary": "densities.gaussian",
+    "IcaFilters": "descriptors.filters",
     "ImageClassifier": "pipeline.classifier",
     "ImageEncoder": "pipeline.encoder",
     "InputError": "errors",
     "LogLikelihood": "encoders.words",
+    "Logspline": "densities.logspline",
     "PerClassEncoder": "encoders.per_class",
     "PixelPatches": "descriptors.patches",
+    "SharedBoosting": "classifiers.boosting",
+    "SplineFisherVector": "encoders.spline",
     "Tags": "data.labels",
     "load": "pipeline.loading",
     "read_dataset": "data.datasets",

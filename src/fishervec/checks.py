@@ -1,9 +1,11 @@
-"""Checks of settings and stored arrays."""
+"""Checks of settings and arrays."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fishervec.errors import InputError
 
@@ -42,3 +44,13 @@ def check_array(name: str, value: object, shape: tuple[int | None, ...]) -> None
         raise InputError(f"{name} has the shape {value.shape}, which does not fit the other arrays")
     if not np.isfinite(value).all():
         raise InputError(f"{name} holds NaN or infinity")
+
+
+def real_array(name: str, value: ArrayLike, ndim: int) -> NDArray[Any]:
+    array = np.asarray(value)
+    if array.ndim != ndim or array.dtype.kind not in "buif" or not array.size:
+        raise InputError(
+            f"{name} must be a {ndim}-dimensional array of real numbers, "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    return array

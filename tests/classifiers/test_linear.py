@@ -24,13 +24,13 @@ def tagged(count, seed):
 def test_averaging_adds_the_scores_of_systems_trained_apart(kind):
     x, truth = tagged(200, 0)
     targets = read_labels(truth, len(x))
-    fused = kind(fusion="average", C=3).fit(x.copy(), targets, HALVES)
+    fused = kind(fusion="average", C=3).learn(x.copy(), targets, HALVES)
     for half in HALVES:
-        alone = kind(C=3).fit(x[:, half].copy(), targets, [slice(None)])
+        alone = kind(C=3).learn(x[:, half].copy(), targets, [slice(None)])
         for ours, theirs in zip(fused.coef_[:, half], alone.coef_, strict=True):
             assert np.corrcoef(ours, theirs)[0, 1] > 0.9999
     # Two copies of one system count equally, whatever their units.
-    twins = kind(fusion="average").fit(np.hstack([x[:, :20], 8 * x[:, :20]]), targets, HALVES)
+    twins = kind(fusion="average").learn(np.hstack([x[:, :20], 8 * x[:, :20]]), targets, HALVES)
     assert_allclose(twins.coef_[:, :20], 8 * twins.coef_[:, 20:], atol=1e-6)
 
 
@@ -40,7 +40,7 @@ def test_an_ignored_label_is_left_out_of_its_class_only(kind):
     new, new_truth = tagged(2000, 1)
 
     def logits(labels):
-        return kind(C=3).fit(x.copy(), read_labels(labels, 600), HALVES).logits(new)
+        return kind(C=3).learn(x.copy(), read_labels(labels, 600), HALVES).logits(new)
 
     ignoring, misled = logits(np.ma.array(truth, mask=hidden)), logits(truth & ~hidden)
     aucs = [roc_auc_score(new_truth[:, 0], scores[:, 0]) for scores in (ignoring, misled)]
@@ -51,8 +51,8 @@ def test_an_ignored_label_is_left_out_of_its_class_only(kind):
 def test_a_matrix_for_each_class_gives_what_one_matrix_gives(kind):
     x, truth = tagged(200, 0)
     targets = read_labels(truth, len(x))
-    together = kind(C=3, fusion="average").fit(x.copy(), targets, HALVES)
-    apart = kind(C=3, fusion="average").fit(iter([x.copy(), x[:, ::-1].copy()]), targets, HALVES)
+    together = kind(C=3, fusion="average").learn(x.copy(), targets, HALVES)
+    apart = kind(C=3, fusion="average").learn(iter([x.copy(), x[:, ::-1].copy()]), targets, HALVES)
     assert_allclose(
         [apart.logit(0, x[0]), apart.logit(1, x[0, ::-1])], together.logits(x[0]), atol=0.02
     )
@@ -60,5 +60,5 @@ def test_a_matrix_for_each_class_gives_what_one_matrix_gives(kind):
 
 def test_identical_signatures_give_the_share_of_each_tag(kind):
     targets = read_labels([[1, 0], [1, 1], [0, 0], [1, 0]] * 25, 100)
-    model = kind().fit(np.ones((100, 40), np.float32), targets, HALVES)
+    model = kind().learn(np.ones((100, 40), np.float32), targets, HALVES)
     assert_allclose(probabilities(model.logits(np.ones(40)), False), [0.75, 0.25], atol=0.02)

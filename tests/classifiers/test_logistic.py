@@ -69,7 +69,7 @@ def test_unused_examples_do_not_count():
 
 def fit(x, truth, **settings):
     targets = read_labels(truth[:, None], len(x))
-    return SparseLogisticRegression(**settings).fit(x.copy(), targets, [slice(None)])
+    return SparseLogisticRegression(**settings).learn(x.copy(), targets, [slice(None)])
 
 
 def test_cross_validation_finds_the_few_features_that_matter():

@@ -22,7 +22,7 @@ def signatures(counts, seed, signal=(0.25, 0.25)):
 
 
 def fit(x, labels, **settings):
-    return svm.LinearSvm(**settings).fit(x.copy(), read_labels(labels, len(x)), HALVES)
+    return svm.LinearSvm(**settings).learn(x.copy(), read_labels(labels, len(x)), HALVES)
 
 
 def accuracy(model, classes, signal=(0.25, 0.25)):

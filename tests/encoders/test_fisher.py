@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import fishervec as fv
-from fishervec.encoders.projection import Pca
+from fishervec.descriptors.projection import Pca
 from tests import reference, samples
 
 MIXTURE = samples.mixture(4, 6)

@@ -9,6 +9,7 @@ ones.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
@@ -32,6 +33,13 @@ class Calibration(NamedTuple):
 
 def probabilities(logits: Doubles, exclusive: bool) -> Doubles:
     return softmax(logits, axis=-1) if exclusive else expit(logits)
+
+
+def decide(chances: Doubles, exclusive: bool) -> NDArray[np.bool_]:
+    """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
+    if exclusive:
+        return np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
+    return chances >= 0.5
 
 
 def calibrate(scores: Doubles, targets: Targets) -> Calibration:

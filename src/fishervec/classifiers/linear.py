@@ -7,17 +7,18 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fishervec.checks import check_array, check_choice, check_whole
+from fishervec.checks import check_array, check_choice
+from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.calibration import calibrate
-from fishervec.data.folds import Folds, assign_folds
+from fishervec.data.folds import Folds
 from fishervec.data.labels import Targets
 from fishervec.errors import InputError
 from fishervec.execution import single_threaded_blas, track
 from fishervec.kernels.compiler import Doubles, Floats
-from fishervec.storage.component import Component, RandomState, make_rng
 
 MAX_IMAGES = 30_000  # whose Gram matrix takes 3.6 GB
 FUSIONS = ("joint", "average")
+SCALINGS = ("channel", "range")
 
 
 class Solution(NamedTuple):
@@ -30,7 +31,7 @@ class Solution(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class LinearClassifier(Component):
+class LinearClassifier(Classifier):
     """One linear score for each class, calibrated out of fold.
 
     Scaling, fusion and calibration are all folded into ``coef_`` and ``intercept_``.
@@ -39,16 +40,16 @@ class LinearClassifier(Component):
     ----------
     fusion : {"joint", "average"}
         Learn from all channels at once, or from each by itself and average the scores.
-    folds : int
+    scaling : {"channel", "range"}
+        Each channel is always scaled as a whole. "range" first takes each value's range over the
+        training images to the same length, as the 2011 paper does.
     """
 
     _learnt: ClassVar[tuple[str, ...]] = ("coef_", "intercept_", "C_", "channel_weights_")
 
     _: KW_ONLY
     fusion: str = "joint"
-    folds: int = 5
-    random_state: RandomState = 0
-    n_jobs: int | None = -1
+    scaling: str = "channel"
 
     @abstractmethod
     def _learn(
@@ -57,18 +58,14 @@ class LinearClassifier(Component):
         """Learn one system from centred signatures, which it may overwrite."""
 
     def check_targets(self, targets: Targets) -> None:
-        """Refuse what `fit` cannot learn, before any image is encoded."""
         if len(targets.matrix) > MAX_IMAGES:
             raise InputError(
                 f"training takes up to {MAX_IMAGES:,} images, and there are {len(targets.matrix):,}"
             )
-        targets.check_learnable()
-
-    def assign_folds(self, targets: Targets) -> Folds:
-        return assign_folds(targets, self.folds, make_rng(self.random_state))
+        super().check_targets(targets)
 
     @single_threaded_blas()
-    def fit(
+    def learn(
         self, signatures: Floats | Iterable[Floats], targets: Targets, channels: Sequence[slice]
     ) -> Self:
         """Learn from one matrix, or from one for each class in turn. It is overwritten."""
@@ -84,7 +81,9 @@ class LinearClassifier(Component):
         for matrix, own in tasks:
             mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
             matrix -= mean
-            solutions.append(self._fuse(matrix, own, channels, folds))
+            gains = _equalize_ranges(matrix) if self.scaling == "range" else np.float32(1)
+            solution = self._fuse(matrix, own, channels, folds)
+            solutions.append(solution._replace(coef=solution.coef * gains))
             centres.append(solutions[-1].coef @ mean.astype(np.float64))
 
         coefs, held_out, costs, shares = zip(*solutions, strict=True)
@@ -95,12 +94,24 @@ class LinearClassifier(Component):
         return self
 
     def logits(self, signatures: Floats) -> Doubles:
-        """Return the calibrated scores, which a softmax or a sigmoid turns into probabilities."""
         return signatures @ self.coef_.T + self.intercept_
 
     def logit(self, index: int, signature: Floats) -> float:
         """Return one class's, from a signature of its own."""
         return signature @ self.coef_[index] + self.intercept_[index]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.coef_.shape
+
+    def summary(self) -> list[str]:
+        costs = " or ".join(f"{cost:g}" for cost in np.unique(self.C_))
+        phrases = {
+            f"C={costs}": bool(costs),
+            "values scaled by their range": self.scaling == "range",
+            "the channels' scores averaged": self.fusion == "average",
+        }
+        return [phrase for phrase, applies in phrases.items() if applies]
 
     def _fuse(
         self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
@@ -117,7 +128,8 @@ class LinearClassifier(Component):
 
     def _check_settings(self) -> None:
         check_choice("fusion", self.fusion, FUSIONS)
-        check_whole("folds", self.folds, 2, 100)
+        check_choice("scaling", self.scaling, SCALINGS)
+        super()._check_settings()
 
     def _prepare(self) -> None:
         check_array("the classifier's weights", self.coef_, (None, None))
@@ -138,6 +150,14 @@ class MapDecoder(LinearClassifier):
 
 def equal_shares(channels: Sequence[slice]) -> list[float]:
     return [1 / len(channels)] * len(channels)
+
+
+def _equalize_ranges(signatures: Floats) -> Floats:
+    """Scale each column to a range of 1, in place, and return the factors."""
+    ranges = np.ptp(signatures, axis=0)
+    gains = np.divide(1, ranges, np.zeros_like(ranges), where=ranges > 1e-30)
+    signatures *= gains
+    return gains
 
 
 def standardize(signatures: Floats, channels: Sequence[slice]) -> Floats:

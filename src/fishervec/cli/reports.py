@@ -3,9 +3,7 @@
 import json
 from typing import Any
 
-import numpy as np
-
-from fishervec.classifiers.linear import LinearClassifier
+from fishervec.classifiers.base import Classifier
 from fishervec.cli.terminal import print_table
 from fishervec.pipeline.classifier import ImageClassifier
 from fishervec.pipeline.encoder import ImageEncoder
@@ -65,13 +63,8 @@ def _name_recipe(model: ImageClassifier | ImageEncoder) -> object:
     return "given as a dict" if isinstance(model.recipe, dict) else model.recipe
 
 
-def _describe_classifier(classifier: LinearClassifier) -> str:
-    parts = [type(classifier).__name__]
-    if costs := " or ".join(f"{cost:g}" for cost in np.unique(classifier.C_)):
-        parts.append(f"C={costs}")
-    if classifier.fusion == "average":
-        parts.append("the channels' scores averaged")
-    return ", ".join(parts)
+def _describe_classifier(classifier: Classifier) -> str:
+    return ", ".join([type(classifier).__name__, *classifier.summary()])
 
 
 def _describe(part: Component) -> str:

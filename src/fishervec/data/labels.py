@@ -65,6 +65,11 @@ class Targets:
         for own in np.arange(len(self.classes))[:, None]:
             yield type(self)(self.classes[own], self.matrix[:, own], self.known[:, own], "matrix")
 
+    def share_matched(self, predicted: NDArray[np.bool_], weights: Any = None) -> float:
+        """The share of images whose labels are predicted exactly."""
+        correct = (predicted == self.matrix).all(axis=1, where=self.known)
+        return float(np.average(correct, weights=weights))
+
     def check_learnable(self) -> None:
         """Cross-validation needs an example on each side of every class after holding one out."""
         names, counts = self.classes.astype(str), self.matrix.sum(axis=0)

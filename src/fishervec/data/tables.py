@@ -1,4 +1,4 @@
-"""CSV label tables."""
+"""Label tables: CSV, or flags without a header."""
 
 import ast
 import csv
@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from fishervec.data.flags import Row, split_flag_rows
 from fishervec.data.folders import is_image
 from fishervec.errors import InputError, logger
 
@@ -17,12 +18,15 @@ def read_table(table: Path, folder: Path) -> tuple[list[Path], list[list[str]]]:
 
     After a header, each row is an image, then either its labels or a 0/1 flag for each label.
     """
-    rows = _read_rows(table)
+    lines = _read_lines(table)
+    flag_rows = split_flag_rows(lines)
+    rows = flag_rows or _split_csv(lines)
     if len(rows) < 2:
         raise InputError("the table lists no images" if rows else "the file is empty")
     (_, header), *body = rows
     _check_header(header)
 
+    has_flags = bool(flag_rows) or len(header) > 2
     labelled: dict[Path, list[str]] = {}
     for line, cells in body:
         if len(cells) != len(header):
@@ -30,26 +34,31 @@ def read_table(table: Path, folder: Path) -> tuple[list[Path], list[list[str]]]:
         image = folder / cells[0]
         if not image.is_file():
             raise InputError(f"line {line}: there is no image {image}")
-        if len(header) == 2:
+        if not has_flags:
             labels = _read_list(cells[1], line)
         else:
             pairs = zip(header[1:], cells[1:], strict=True)
             labels = [name for name, cell in pairs if _read_flag(cell, name, line)]
         if labelled.setdefault(image, labels) != labels:
             raise InputError(f"line {line}: {cells[0]} is listed again with other labels")
-    if len(header) > 2:
+    if has_flags:
         for name in sorted(set(header[1:]).difference(*labelled.values())):
             logger.warning("Leaving out a label that no image has: %r", name)
     return list(labelled), list(labelled.values())
 
 
-def _read_rows(table: Path) -> list[tuple[int, list[str]]]:
+def _read_lines(table: Path) -> list[str]:
     try:
         with table.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True, strict=True)
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            return file.readlines()
     except UnicodeDecodeError as error:
         raise InputError("is neither a folder nor a CSV table in UTF-8") from error
+
+
+def _split_csv(lines: list[str]) -> list[Row]:
+    reader = csv.reader(lines, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is not valid CSV ({error})") from error
     return [(line, cells) for line, cells in rows if any(cells)]

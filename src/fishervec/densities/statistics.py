@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fishervec.descriptors.sets import check_dimension
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 from fishervec.kernels.mixture import PackedMixture, add_statistics
@@ -99,8 +100,3 @@ def as_weights(weights: NDArray[Any] | None) -> Floats:
 def check_likelihood(log_likelihood: float) -> None:
     if not math.isfinite(log_likelihood):
         raise InputError("the descriptors hold NaN, infinity or values too large to square")
-
-
-def check_dimension(values: NDArray[Any], dimension: int) -> None:
-    if values.shape[1] != dimension:
-        raise InputError(f"expected descriptors of {dimension} values, not {values.shape[1]}")

@@ -1,12 +1,14 @@
 """What all descriptors on multi-scale grids share: positions, blocks and laziness."""
 
+import copy
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_list, check_real, check_whole
 from fishervec.data.images import (
@@ -58,24 +60,36 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
         self._check_settings()
         return self
 
+    def fit_transform(self, images: Iterable[ImageLike], y: object = None) -> LazySets:
+        """Fit, then transform."""
+        images = as_images(images)  # an iterator can be read only once
+        return self.fit(images).transform(images)
+
     def transform(self, images: Iterable[ImageLike]) -> LazySets:
         """Return one `DescriptorSet` for each image, computed only when it is read."""
-        self._check_settings()
-        return _DescribedImages(clone(self), as_images(images))
+        return _DescribedImages(self._frozen(), as_images(images))
 
     def describe(self, image: ImageLike) -> DescriptorSet:
         """Return all descriptors of one image: scale by scale, each in reading order."""
+        return self._frozen()._describe(image)
+
+    def blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
+        """Yield the same descriptors in pieces of bounded size, for an image from `read_image`."""
+        return self._sized_blocks(image if self.pixels is None else read_image(image, self.pixels))
+
+    def _frozen(self) -> Self:
+        """Return a checked copy, which later changes to the settings do not reach."""
         self._check_settings()
+        check_is_fitted(self)
+        return copy.copy(self)
+
+    def _describe(self, image: ImageLike) -> DescriptorSet:
         pixels = read_image(image, self.pixels)
         if whole := next(self._blocks(pixels, sys.maxsize, find_positions), None):
             return whole
         return DescriptorSet(
             np.empty((0, self.dimension), np.float32), np.empty((0, 3), np.float32)
         )
-
-    def blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
-        """Yield the same descriptors in pieces of bounded size, for an image from `read_image`."""
-        return self._sized_blocks(image if self.pixels is None else read_image(image, self.pixels))
 
     def _sized_blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
         return self._blocks(image, BLOCK_ROWS, shared_positions)
@@ -123,7 +137,7 @@ class _DescribedImages(LazySets):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return _DescribedImages(self._descriptor, self._images[index])
-        return self._descriptor.describe(self._images[index])
+        return self._descriptor._describe(self._images[index])
 
     def blocks(self, index: int) -> Iterator[DescriptorSet]:
         image = read_image(self._images[index], self._descriptor.pixels)

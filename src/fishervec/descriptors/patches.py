@@ -1,4 +1,4 @@
-"""Contrast-normalised pixel patches."""
+"""Pixel patches, contrast-normalised or as they are."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +8,7 @@ from fishervec.descriptors.grid import GridDescriptor, RowWriter
 from fishervec.descriptors.layout import PatchSize
 from fishervec.kernels.compiler import Floats
 from fishervec.kernels.grids import Table
-from fishervec.kernels.patches import patch_writer
+from fishervec.kernels.patches import patch_copier, patch_writer
 
 
 class PixelPatches(GridDescriptor):
@@ -60,3 +60,14 @@ class PixelPatches(GridDescriptor):
 
     def _writer(self, image: Floats, reduced: Floats, table: Table) -> RowWriter:
         return partial(patch_writer(int(self.size)), image, reduced, table, float(self.noise))
+
+
+class RawPatches(PixelPatches):
+    """The same patches' pixels, untouched."""
+
+    @property
+    def dimension(self) -> int:
+        return int(self.size) ** 2
+
+    def _writer(self, image: Floats, reduced: Floats, table: Table) -> RowWriter:
+        return partial(patch_copier(int(self.size)), image, reduced, table)

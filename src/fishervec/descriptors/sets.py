@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fishervec.checks import real_array
 from fishervec.errors import InputError, naming
 from fishervec.execution import map_range
 
@@ -91,9 +92,9 @@ def as_set(item: SetLike) -> DescriptorSet:
     given = item if isinstance(item, DescriptorSet) else DescriptorSet(item)  # type: ignore[arg-type]
     if given.values is None or np.shape(given.values)[:1] == (0,):
         return DescriptorSet(np.empty((0, 0), np.float32))
-    values = _real_array("descriptors", given.values, 2)
-    positions = None if given.positions is None else _real_array("positions", given.positions, 2)
-    weights = None if given.weights is None else _real_array("weights", given.weights, 1)
+    values = real_array("descriptors", given.values, 2)
+    positions = None if given.positions is None else real_array("positions", given.positions, 2)
+    weights = None if given.weights is None else real_array("weights", given.weights, 1)
     if any(part is not None and len(part) != len(values) for part in (positions, weights)):
         raise InputError("positions and weights need one row for each descriptor")
     if weights is not None and not (np.isfinite(weights) & (weights >= 0)).all():
@@ -122,11 +123,6 @@ def concatenate(pieces: Sequence[DescriptorSet]) -> DescriptorSet:
     )
 
 
-def _real_array(name: str, value: ArrayLike, ndim: int) -> NDArray[Any]:
-    array = np.asarray(value)
-    if array.ndim != ndim or array.dtype.kind not in "buif" or not array.size:
-        raise InputError(
-            f"{name} must be a {ndim}-dimensional array of real numbers, "
-            f"not {array.dtype} of shape {array.shape}"
-        )
-    return array
+def check_dimension(values: NDArray[Any], dimension: int) -> None:
+    if values.shape[1] != dimension:
+        raise InputError(f"expected descriptors of {dimension} values, not {values.shape[1]}")

@@ -1,23 +1,20 @@
-"""What all signatures on a Gaussian vocabulary share: learning it, projecting and pooling."""
+"""What all encoders share: sampling, projecting, pooling over a pyramid, and normalising."""
 
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_flag, check_real
-from fishervec.densities.em import Mixture
-from fishervec.densities.gaussian import GaussianVocabulary
-from fishervec.densities.statistics import Counting, Statistics
+from fishervec.checks import check_flag, check_real, check_whole
+from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, map_sets
-from fishervec.encoders.projection import Pca
 from fishervec.encoders.pyramid import Levels, Pyramid
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Floats
@@ -26,70 +23,50 @@ from fishervec.storage.component import Component, RandomState, make_rng
 
 MAX_SIGNATURE = 2**28  # values
 
-Part = TypeVar("Part")
-CellWriter = Callable[[Statistics, Floats], None]
 
-_VOCABULARY_SETTINGS = tuple(GaussianVocabulary().get_params())
+class Additive(Protocol):
+    total: float
+
+    def __iadd__(self, other: Any, /) -> Self: ...
+
+
+Part = TypeVar("Part")
+Sums = TypeVar("Sums", bound=Additive)
 
 
 @dataclass(eq=False, repr=False)
-class VocabularyEncoder(TransformerMixin, Component):
+class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     """A signature made from the statistics of a set. `FisherVector` describes the settings."""
 
-    _learnt: ClassVar[tuple[str, ...]] = ("projection_", "vocabulary_")
-
-    n_components: int = 64
     _: KW_ONLY
     pca: int | None = None
-    positions: bool = False
     power: float = 1
     l2: bool = False
     pyramid: Levels = ((1, 1),)
-    min_posterior: float = 1e-6
-    init: str = "k-means++"
-    max_iter: int = 20
-    tol: float = 1e-3
-    variance_floor: float = 0.01
     max_samples: int = 256_000
     random_state: RandomState = 0
     n_jobs: int | None = -1
 
-    @property
     @abstractmethod
-    def counting(self) -> Counting:
-        """Which statistics the signature needs."""
+    def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
+        """Learn the density from projected descriptors."""
 
     @abstractmethod
-    def cell_size(self, components: int) -> int:
-        """The number of values in one cell of the pyramid."""
+    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Sums]:
+        """Return the statistics of one set, by cell of the pyramid."""
 
     @abstractmethod
-    def cell_writer(self, mixture: Mixture) -> CellWriter:
-        """Return what turns statistics under ``mixture`` into a cell, before power and L2."""
-
-    @classmethod
-    def from_parameters(
-        cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike, **settings: Any
-    ) -> Self:
-        """Make a fitted encoder from weights (K,), means (K, D) and variances (K, D)."""
-        encoder = cls(**settings)
-        encoder.projection_ = None
-        encoder.vocabulary_ = GaussianVocabulary.from_parameters(weights, means, variances)
-        encoder.n_components = encoder.vocabulary_.n_components
-        encoder._learn_scaling([])
-        encoder._prepare()
-        return encoder
+    def _write_cell(self, sums: Sums, out: Floats) -> None:
+        """Turn statistics into one cell of the signature, before power and L2."""
 
     def fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
-        """Learn the projection and the vocabulary from a sequence of (T, D) sets."""
+        """Learn the projection and the density from a sequence of (T, D) sets."""
         self._check_settings()
         rng, sets = make_rng(self.random_state), as_sets(sets)
         sample = sample_sets(sets, self.max_samples, rng, self.n_jobs)
-        projection = None
-        if self.pca is not None:
-            projection = Pca(self.pca, n_jobs=self.n_jobs).fit(sample.values)
-        vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
-        self.vocabulary_: GaussianVocabulary = vocabulary.fit(self._features(sample, projection))
+        if projection := self._new_projection(sample.values.shape[1], rng):
+            projection.fit(sample.values)
+        self._learn(self._features(sample, projection), rng)
         self.projection_: Pca | None = projection
         self._learn_scaling(sets)
         self._prepare()
@@ -111,41 +88,46 @@ class VocabularyEncoder(TransformerMixin, Component):
 
     def encode(self, blocks: Iterable[DescriptorSet], out: Floats) -> None:
         """Write the signature of one set, given in blocks, into ``out``."""
-        self.write(self._pool_universal(blocks), self._write_cell, out)
+        self.write(self.measure(blocks), out)
 
     def pieces(self, blocks: Iterable[DescriptorSet]) -> Iterator[tuple[int, DescriptorSet]]:
-        """Yield what the vocabulary models, with the piece of the pyramid that it lies in."""
+        """Yield what the density models, with the piece of the pyramid that it lies in."""
         for block in blocks:
             features = self._features(block, self.projection_)
             if not self._pyramid.needs_positions:
                 yield 0, features
                 continue
-            for piece, rows in self._pyramid.split(_positions_of(block)):
+            for piece, rows in self._pyramid.split(positions_of(block)):
                 yield piece, features.take(rows)
 
     def pool(
         self,
         parts: Iterable[tuple[int, Part]],
-        zeros: Callable[[], Statistics],
-        add: Callable[[Statistics, Part], None],
-    ) -> dict[int, Statistics]:
+        zeros: Callable[[], Sums],
+        add: Callable[[Sums, Part], None],
+    ) -> dict[int, Sums]:
         """Add up the statistics of each cell of the pyramid that holds anything."""
-        cells = pieces = defaultdict[int, Statistics](zeros)
+        cells = pieces = defaultdict[int, Sums](zeros)
         for piece, part in parts:
             add(pieces[piece], part)
         if self._pyramid.n_cells > 1:
             cells = defaultdict(zeros)
             for piece, sums in pieces.items():
                 for cell in self._pyramid.cells_of(piece):
-                    cells[cell] += sums
+                    cells[cell] += sums  # type: ignore[operator]
         return {cell: sums for cell, sums in cells.items() if sums.total}
 
-    def write(self, pooled: dict[int, Statistics], write_cell: CellWriter, out: Floats) -> None:
+    def write(
+        self,
+        pooled: dict[int, Sums],
+        out: Floats,
+        write_cell: Callable[[Sums, Floats], None] | None = None,
+    ) -> None:
         """Write and normalise each cell, and then the whole."""
         cells = out.reshape(self._pyramid.n_cells, -1)
         for cell, vector in enumerate(cells):
             if cell in pooled:
-                write_cell(pooled[cell], vector)
+                (write_cell or self._write_cell)(pooled[cell], vector)
                 if self.power != 1 or self.l2:  # each call hands the GIL over
                     normalize(vector, float(self.power), bool(self.l2))
             else:
@@ -153,59 +135,44 @@ class VocabularyEncoder(TransformerMixin, Component):
         if len(cells) > 1:
             normalize(out, 1, bool(self.l2))
 
-    def signature_size(self, components: int) -> int:
-        size = self.cell_size(components) * Pyramid(self.pyramid).n_cells
+    def _with_pyramid(self, cell_size: int) -> int:
+        size = cell_size * Pyramid(self.pyramid).n_cells
         if not 0 < size <= MAX_SIGNATURE:
             raise InputError(f"a signature must have 1 to {MAX_SIGNATURE:,} values, not {size:,}")
         return size
 
-    def _pool_universal(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
-        return self.pool(
-            self.pieces(blocks),
-            lambda: Statistics.zeros(self.vocabulary_.packed, self.counting),
-            lambda sums, part: sums.add(part.values, part.weights),
-        )
+    def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
+        return None if self.pca is None else Pca(self.pca, n_jobs=self.n_jobs)
 
     def _learn_scaling(self, sets: Sets) -> None:
-        """Learn whatever needs the vocabulary."""
+        """Learn whatever needs the density."""
+
+    def _appended(self, block: DescriptorSet) -> NDArray[Any]:
+        """The columns that follow the projected values."""
+        return block.values[:, :0]
 
     def _features(self, block: DescriptorSet, projection: Pca | None) -> DescriptorSet:
-        """What the vocabulary models: the projected values, then the positions."""
-        values = block.values
-        appended = _positions_of(block) if self.positions else values[:, :0]
+        values, appended = block.values, self._appended(block)
         if projection is not None:
             values = projection.project(values, appended)
-        elif self.positions:
+        elif appended.shape[1]:
             values = np.hstack([values, appended])
         return DescriptorSet(values, None, block.weights)
 
-    def _new_vocabulary(self) -> GaussianVocabulary:
-        return GaussianVocabulary(**{name: getattr(self, name) for name in _VOCABULARY_SETTINGS})
-
     def _check_settings(self) -> None:
-        self._new_vocabulary()._check_settings()
         if self.pca is not None:
             Pca(self.pca)._check_settings()
-        check_flag("positions", self.positions)
         check_real("power", self.power, 0.01, 1)
         check_flag("l2", self.l2)
-        check_real("min_posterior", self.min_posterior, 0, 0.1)
+        check_whole("max_samples", self.max_samples, 1, 2**40)
         Pyramid(self.pyramid)
 
     def _prepare(self) -> None:
         self._check_settings()
-        learnt = (
-            len(self.vocabulary_.weights_),
-            self.projection_ and self.projection_.n_components,
-        )
-        if (self.n_components, self.pca) != learnt:
-            raise InputError("n_components and pca are not those that were learnt; call fit")
         self._pyramid = Pyramid(self.pyramid)
-        self.n_features_out_ = self.signature_size(int(self.n_components))
-        self._write_cell = self.cell_writer(self.vocabulary_.mixture)
 
 
-def _positions_of(block: DescriptorSet) -> NDArray[Any]:
+def positions_of(block: DescriptorSet) -> NDArray[Any]:
     if block.positions is None:
         raise InputError("positions and pyramid need sets with positions: see DescriptorSet")
     return block.positions

@@ -12,7 +12,7 @@ from fishervec.checks import check_array, check_choice, check_list
 from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet, Sets, map_sets
-from fishervec.encoders.base import CellWriter, VocabularyEncoder
+from fishervec.encoders.vocabulary import CellWriter, VocabularyEncoder
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.fisher import write_gradients
@@ -113,7 +113,7 @@ class FisherVector(VocabularyEncoder):
         whole._prepare()
 
         def cells_of(_: int, blocks: Iterable[DescriptorSet]) -> Floats:
-            pooled = whole._pool_universal(blocks)
+            pooled = whole.measure(blocks)
             cells = np.empty((len(pooled), whole.cell_size(self.n_components)), np.float32)
             for sums, cell in zip(pooled.values(), cells, strict=True):
                 whole._write_cell(sums, cell)

@@ -24,7 +24,7 @@ from fishervec.descriptors.sets import (
     concatenate,
     map_sets,
 )
-from fishervec.encoders.base import VocabularyEncoder
+from fishervec.encoders.vocabulary import VocabularyEncoder
 from fishervec.errors import InputError
 from fishervec.execution import map_range
 from fishervec.kernels.compiler import Floats
@@ -58,7 +58,7 @@ class ClassEncoder:
 
     def encode(self, assigned: AssignedSet, out: Floats) -> None:
         pooled = self._encoder.pool(assigned, self._zeros, add_joined)
-        self._encoder.write(pooled, self._write_cell, out)
+        self._encoder.write(pooled, out, self._write_cell)
 
     def _zeros(self) -> Statistics:
         return Statistics.zeros(self._adapted.packed, self._encoder.counting, halves=2)
@@ -97,7 +97,11 @@ def class_signature_size(encoder: VocabularyEncoder) -> int:
     return encoder.signature_size(2 * int(encoder.n_components))
 
 
-def check_adaptable(encoder: VocabularyEncoder) -> None:
+def check_adaptable(encoder: object) -> None:
+    if not isinstance(encoder, VocabularyEncoder):
+        raise InputError(
+            "a class vocabulary's encoder must be a FisherVector, a BagOfWords or a LogLikelihood"
+        )
     if getattr(encoder, "normalization", None) == "range":
         raise InputError('normalization="range" does not go with class vocabularies')
 
@@ -213,8 +217,6 @@ class PerClassEncoder(Component):
         return HeldSets(encoder, assigned, Adaptation(self.relevance, self.iterations), self.n_jobs)
 
     def _check_settings(self) -> None:
-        if not isinstance(self.encoder, VocabularyEncoder):
-            raise InputError("encoder must be a FisherVector, a BagOfWords or a LogLikelihood")
         check_adaptable(self.encoder)
         check_adaptation(self.relevance, self.iterations)
         check_whole("folds", self.folds, 2, 100)

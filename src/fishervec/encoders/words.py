@@ -7,7 +7,7 @@ import numpy as np
 from fishervec.checks import check_choice
 from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import LIKELIHOOD_ONLY, Counting, Statistics
-from fishervec.encoders.base import CellWriter, VocabularyEncoder
+from fishervec.encoders.vocabulary import CellWriter, VocabularyEncoder
 from fishervec.kernels.compiler import Floats
 
 ASSIGNMENTS = ("soft", "hard")

@@ -37,6 +37,8 @@ Sums1 = Annotated[Doubles, types.float64[::1]]
 Sums2 = Annotated[Doubles, types.float64[:, ::1]]
 Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
 Indices2 = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readonly=True)]
+OutIndices2 = Annotated[NDArray[np.int64], types.int64[:, ::1]]
+Bytes2 = Annotated[NDArray[np.uint8], types.Array(types.uint8, 2, "C", readonly=True)]
 Double = Annotated[float, types.float64]
 _SCALARS = {int: types.int64, float: types.float32, bool: types.boolean}
 

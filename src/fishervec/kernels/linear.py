@@ -39,16 +39,50 @@ def pack_map(matrix: Doubles, offset: Doubles) -> PackedMap:
     return PackedMap(panels, padded[-1].reshape(-1, PANEL), outputs)
 
 
-def apply_map(packed: PackedMap, values: Floats, appended: Floats) -> Floats:
-    """Return the mapped values with the columns of ``appended`` to their right."""
-    out = np.empty((len(values), packed.outputs + appended.shape[1]), np.float32)
+def apply_map(
+    packed: PackedMap, values: Floats, appended: Floats, out: Floats | None = None
+) -> Floats:
+    """Return the mapped values with the columns of ``appended`` to their right.
+
+    Columns of ``values`` beyond the map's inputs are not read.
+    """
+    if out is None:
+        out = np.empty((len(values), packed.outputs + appended.shape[1]), np.float32)
     _apply_map(values, appended, packed.panels, packed.offsets, out)
     return out
 
 
 @step
-def _write(out: Floats, row: int, column: int, vector: Vector, spare: Floats) -> None:
-    if column + PANEL <= out.shape[1]:
+def multiply_tile(
+    flat: Floats, first: int, pitch: int, rows: int, panel: tuple[Floats, int, int], start: Vector
+) -> tuple[Vector, ...]:
+    """Return ``start + row @ matrix`` for six rows of ``flat``, which begin ``pitch`` apart.
+
+    If there are fewer ``rows``, the last is repeated. For ``panel = (array, p, column)``, the
+    matrix is ``array[p, :, column:]``, as wide as ``start``.
+    """
+    panels, p, column = panel
+    last = first + (rows - 1) * pitch
+    # Unsigned indices spare Numba's test for negative ones.
+    r0, r1 = np.uint64(first), np.uint64(min(first + pitch, last))
+    r2, r3 = np.uint64(min(first + 2 * pitch, last)), np.uint64(min(first + 3 * pitch, last))
+    r4, r5 = np.uint64(min(first + 4 * pitch, last)), np.uint64(min(first + 5 * pitch, last))
+    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = start
+    for index in range(panels.shape[1]):
+        weights, d = load(panels, (p, index, column), start), np.uint64(index)
+        sum0 += weights * flat[r0 + d]
+        sum1 += weights * flat[r1 + d]
+        sum2 += weights * flat[r2 + d]
+        sum3 += weights * flat[r3 + d]
+        sum4 += weights * flat[r4 + d]
+        sum5 += weights * flat[r5 + d]
+    return sum0, sum1, sum2, sum3, sum4, sum5
+
+
+@step
+def store_clipped(out: Floats, row: int, column: int, vector: Vector, spare: Floats) -> None:
+    """Store as much of ``vector`` as the row has room for. ``spare`` is as long as the vector."""
+    if column + len(spare) <= out.shape[1]:
         store(out, (row, column), vector)
     else:
         store(spare, 0, vector)
@@ -58,26 +92,14 @@ def _write(out: Floats, row: int, column: int, vector: Vector, spare: Floats) ->
 
 @kernel
 def _apply_map(values: In2, appended: In2, panels: In3, offsets: In2, out: Out2) -> None:
-    spare = scratch(1, PANEL)[0]
-    last = len(values) - 1
-    for r0 in range(0, len(values), ROWS):
-        # The last tile repeats the last row instead of reading past it.
-        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-        r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+    spare, flat, pitch = scratch(1, PANEL)[0], values.reshape(-1), values.shape[1]
+    for top in range(0, len(values), ROWS):
+        count = min(ROWS, len(values) - top)
         for p in range(len(panels)):
-            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = load(offsets, (p, 0), PANEL)
-            for d in range(values.shape[1]):
-                weights = load(panels, (p, d, 0), PANEL)
-                sum0 += weights * values[r0, d]
-                sum1 += weights * values[r1, d]
-                sum2 += weights * values[r2, d]
-                sum3 += weights * values[r3, d]
-                sum4 += weights * values[r4, d]
-                sum5 += weights * values[r5, d]
-            row = r0
-            for result in (sum0, sum1, sum2, sum3, sum4, sum5):
-                _write(out, min(row, last), p * PANEL, result, spare)
-                row += 1
+            offset = load(offsets, (p, 0), PANEL)
+            tile = multiply_tile(flat, top * pitch, pitch, count, (panels, p, 0), offset)
+            for row in range(ROWS):
+                store_clipped(out, top + min(row, count - 1), p * PANEL, tile[row], spare)
         for column in range(appended.shape[1]):
-            for row in range(r0, min(r0 + ROWS, len(values))):
+            for row in range(top, top + count):
                 out[row, out.shape[1] - appended.shape[1] + column] = appended[row, column]

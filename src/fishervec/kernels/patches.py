@@ -1,4 +1,4 @@
-"""Contrast-normalised pixel patches."""
+"""Pixel patches, as they are or contrast-normalised."""
 
 import functools
 import math
@@ -50,3 +50,19 @@ def patch_writer(size: int) -> Callable[..., None]:
                     out[i, j, area + 1] = math.log(out[i, j, area + 1]) * np.float32(0.25)
 
     return kernel(write_patches)
+
+
+@functools.cache
+def patch_copier(size: int) -> Callable[..., None]:
+    """Likewise, for ``values`` (patches, size²) that are the pixels themselves."""
+
+    def copy_patches(whole: In2, reduced: In2, grids: Indices2, first: int, values: Out2) -> None:
+        for grid in grids:
+            image, out = image_of(grid, whole, reduced), patches_of(grid, values)
+            for i in range(out.shape[0]):
+                for j in range(out.shape[1]):
+                    top, left = (first + i) * grid[STEP], j * grid[STEP]
+                    for y in range(size):
+                        store(out, (i, j, y * size), load(image, (top + y, left), size))
+
+    return kernel(copy_patches)

@@ -258,6 +258,16 @@ def total(_: Any, vector: Any) -> Lowering:
 
 
 @intrinsic
+def largest(_: Any, vector: Any) -> Lowering:
+    """The largest of the lanes, none of which may be NaN."""
+
+    def operation(builder: Any, lanes: Any) -> Any:
+        return _call(builder, "vector.reduce.fmax", _FLOAT, lanes, fastmath=("nnan", "nsz"))
+
+    return _lanewise(operation, vector, result=types.float32)
+
+
+@intrinsic
 def lanes_above(_: Any, vector: Any, threshold: Any) -> Lowering:
     """A mask whose bit i is set where ``vector[i] > threshold[i]``, for up to 64 lanes."""
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_array, check_choice
-from fishervec.classifiers.calibration import probabilities
+from fishervec.checks import check_choice
+from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.data.images import ImageLike, Pixels, as_images, read_nth
 from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
@@ -95,7 +95,7 @@ class ImageClassifier(ClassifierMixin, Component):
             recipe.check_encoders(encoder.encoders_.values())
         adapted = None
         if recipe.adaptation is None:
-            classifier.fit(encoder.transform(images), targets, list(encoder.columns_.values()))
+            classifier.learn(encoder.transform(images), targets, list(encoder.columns_.values()))
         else:
             adapted = fit_per_class(classifier, encoder, recipe.adaptation, images, targets)
 
@@ -140,15 +140,12 @@ class ImageClassifier(ClassifierMixin, Component):
 
     def decide(self, scores: Doubles) -> NDArray[np.bool_]:
         """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
-        if self.label_form_ == "single":
-            return np.arange(len(self.classes_)) == scores.argmax(axis=1)[:, None]
-        return scores >= 0.5
+        return decide(scores, self.label_form_ == "single")
 
     def score(self, images: Iterable[ImageLike], labels: Any, sample_weight: Any = None) -> float:
         """Return the share of images whose labels are predicted exactly."""
         truth, scores = self._truth_and_scores(images, labels)
-        correct = (self.decide(scores) == truth.matrix).all(axis=1, where=truth.known)
-        return float(np.average(correct, weights=sample_weight))
+        return truth.share_matched(self.decide(scores), sample_weight)
 
     def evaluate(
         self, images: Iterable[ImageLike], labels: Any, *, convention: str = "sklearn"
@@ -191,7 +188,8 @@ class ImageClassifier(ClassifierMixin, Component):
             self._per_class = PerClassScorer(self.classifier_, self.encoder_, self.adapted_)
             self.columns_ = self._per_class.columns
         shape = (len(self.classes_), max(own.stop for own in self.columns_.values()))
-        check_array("the classifier's weights", self.classifier_.coef_, shape)
+        if self.classifier_.shape != shape:
+            raise InputError("the classifier does not fit the classes and the channels")
         weights = self.classifier_.channel_weights_.tolist()
         self.channel_weights_ = dict(zip(self.encoder_.columns_, weights, strict=True))
 

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.data.images import ImageLike, Pixels, as_images, check_pixels, has_color, read_nth
 from fishervec.descriptors.grid import GridDescriptor
-from fishervec.encoders.base import VocabularyEncoder
+from fishervec.encoders.base import SetEncoder
 from fishervec.errors import InputError, logger, naming
 from fishervec.execution import map_ordered, map_range
 from fishervec.kernels.compiler import Floats
@@ -59,17 +59,20 @@ class ImageEncoder(TransformerMixin, Component):
         self.n_jobs = n_jobs
 
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
-        """Learn each channel's projection and vocabulary from a sample of the images."""
+        """Learn each channel's filters, projection and density from a sample of the images."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
         sample = list(self._read_sample(as_images(images), recipe.pixels, rng))
         in_color = any(map(has_color, sample))
         descriptors: dict[str, GridDescriptor] = {}
-        encoders: dict[str, VocabularyEncoder] = {}
+        encoders: dict[str, SetEncoder[Any]] = {}
         for name, (descriptor, encoder) in recipe.channels.items():
-            encoder.set_params(random_state=int(rng.integers(2**31)), n_jobs=self.n_jobs)
+            seed = int(rng.integers(2**31))
+            for part in (descriptor, encoder):
+                if hasattr(part, "random_state"):
+                    part.set_params(random_state=seed, n_jobs=self.n_jobs)
             if in_color or not descriptor.uses_color:
                 with naming(f"channel {name}"):
-                    encoders[name] = encoder.fit(descriptor.transform(sample))
+                    encoders[name] = encoder.fit(descriptor.fit_transform(sample))
                 descriptors[name] = descriptor
         _check_any_left(descriptors)
         self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders

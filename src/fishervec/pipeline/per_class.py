@@ -14,6 +14,7 @@ from fishervec.encoders.per_class import (
     ClassEncoder,
     HeldSets,
     assign_set,
+    check_adaptable,
     class_signature_size,
     hold,
 )
@@ -54,7 +55,7 @@ def fit_per_class(
                 sets.cross_fit(members, folds, matrix[:, columns[name]])
             yield matrix
 
-    classifier.fit(signatures(), targets, list(columns.values()))
+    classifier.learn(signatures(), targets, list(columns.values()))
     return {
         name: [sets.adapt(own) for own in track(targets.matrix.T, len(targets.classes), "Adapting")]
         for name, sets in held.items()
@@ -65,6 +66,10 @@ class PerClassScorer:
     def __init__(
         self, classifier: LinearClassifier, encoder: ImageEncoder, adapted: Adapted
     ) -> None:
+        if not isinstance(classifier, LinearClassifier):
+            raise InputError("class vocabularies need a linear classifier")
+        for part in encoder.encoders_.values():
+            check_adaptable(part)
         counts = {name: len(vocabularies) for name, vocabularies in adapted.items()}
         if counts != dict.fromkeys(encoder.encoders_, len(classifier.coef_)):
             raise InputError("each channel needs one vocabulary for each class")

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fishervec.checks import check_choice
+from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.linear import LinearClassifier, MapDecoder
 from fishervec.classifiers.svm import LinearSvm
 from fishervec.data.images import check_pixels
 from fishervec.descriptors.grid import GridDescriptor
-from fishervec.encoders.base import VocabularyEncoder
+from fishervec.encoders.base import SetEncoder
 from fishervec.encoders.per_class import Adaptation, check_adaptable
 from fishervec.encoders.words import LogLikelihood
 from fishervec.errors import InputError, naming
@@ -33,12 +34,14 @@ _SET_BY_CALLER = {"n_jobs", "random_state"}
 @dataclass(frozen=True)
 class Recipe:
     pixels: int
-    channels: dict[str, tuple[GridDescriptor, VocabularyEncoder]]
+    channels: dict[str, tuple[GridDescriptor, SetEncoder[Any]]]
     adaptation: Adaptation | None
-    classifier: LinearClassifier
+    classifier: Classifier
 
-    def check_encoders(self, encoders: Iterable[VocabularyEncoder]) -> None:
+    def check_encoders(self, encoders: Iterable[SetEncoder[Any]]) -> None:
         """Refuse encoders, its own or another model's, that it cannot learn classes from."""
+        if self.adaptation is not None and not isinstance(self.classifier, LinearClassifier):
+            raise InputError(f"{type(self.classifier).__name__} does not go with [adaptation]")
         for encoder in encoders:
             is_ratio = isinstance(encoder, LogLikelihood) and self.adaptation is not None
             if isinstance(self.classifier, MapDecoder) and not is_ratio:

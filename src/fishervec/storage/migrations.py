@@ -16,6 +16,10 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         "LinearSvm": {"settings": {"fusion": "joint"}},
         "ImageClassifier": {"learnt": {"adapted": None}},
     },
+    3: {
+        kind: {"settings": {"scaling": "channel"}}
+        for kind in ("LinearSvm", "SparseLogisticRegression", "MapDecoder")
+    },
 }
 FORMAT_VERSION = max(_ADDED)
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.checks import check_array, check_whole
-from fishervec.densities.statistics import check_dimension
-from fishervec.descriptors.sets import DescriptorSet, split
+from fishervec.descriptors.sets import DescriptorSet, check_dimension, split
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered, single_threaded_blas
 from fishervec.kernels.compiler import Floats

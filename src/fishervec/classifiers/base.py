@@ -1,0 +1,49 @@
+"""What a recipe's classifier must do."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+from fishervec.checks import check_whole
+from fishervec.data.folds import Folds, assign_folds
+from fishervec.data.labels import Targets
+from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.storage.component import Component, RandomState, make_rng
+
+
+@dataclass(eq=False, repr=False)
+class Classifier(Component):
+    """One score for each class, calibrated out of fold. It also learns ``channel_weights_``."""
+
+    _: KW_ONLY
+    folds: int = 5
+    random_state: RandomState = 0
+    n_jobs: int | None = -1
+
+    @abstractmethod
+    def learn(self, signatures: Floats, targets: Targets, channels: Sequence[slice]) -> Self:
+        """Learn from the channels' signatures, side by side. They may be overwritten."""
+
+    @abstractmethod
+    def logits(self, signatures: Floats) -> Doubles:
+        """Return the calibrated scores, which a softmax or a sigmoid turns into probabilities."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of classes, and of values in a signature."""
+
+    @abstractmethod
+    def summary(self) -> list[str]:
+        """Say in a few phrases what was learnt."""
+
+    def check_targets(self, targets: Targets) -> None:
+        """Refuse what cannot be learnt, before any image is encoded."""
+        targets.check_learnable()
+
+    def assign_folds(self, targets: Targets) -> Folds:
+        return assign_folds(targets, self.folds, make_rng(self.random_state))
+
+    def _check_settings(self) -> None:
+        check_whole("folds", self.folds, 2, 100)

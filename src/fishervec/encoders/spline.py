@@ -1,0 +1,178 @@
+"""Nonparametric Fisher vectors: Le Borgne and Muñoz Fuentes 2011."""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fishervec.checks import check_array, check_choice, check_flag, check_whole
+from fishervec.densities import splines
+from fishervec.densities.cell_statistics import CellStatistics
+from fishervec.densities.knots import (
+    MAX_KNOTS,
+    place_knots,
+    sort_values,
+)
+from fishervec.descriptors.ica import Ica
+from fishervec.descriptors.projection import Pca
+from fishervec.descriptors.sets import DescriptorSet
+from fishervec.encoders.base import SetEncoder
+from fishervec.errors import InputError
+from fishervec.execution import map_range
+from fishervec.kernels.cells import pack_knots
+from fishervec.kernels.compiler import Doubles, Floats
+
+BASES = (*splines.DEGREES, "natural")
+SUPPORTS = ("between", "above")
+SIGNATURES = ("simple", "centered", "normalized")
+MAX_BASIS = 2**24  # dimensions times knots squared
+
+_ROUNDING = 1e-5
+
+
+@dataclass(eq=False, repr=False)
+class SplineFisherVector(SetEncoder[CellStatistics]):
+    """Turn each set of local descriptors into the means of a spline basis, dimension by dimension.
+
+    Less their means over the training descriptors, these are the gradient of the set's mean
+    log-likelihood under one `Logspline` for each dimension. An empty set gives zeros.
+
+    Parameters
+    ----------
+    n_knots : int
+        K, for each dimension, at the k / (K + 1) quantiles of the training descriptors.
+    basis : {"binary", "linear", "cubic", "natural"}
+        For each knot t, the function 1, y − t or (y − t)³, from t upwards: K values a dimension.
+        Or the natural cubic splines that are 1 at one knot and 0 at the others: K − 1 values.
+    support : {"between", "above"}
+        Whether each knot's function ends at the next knot. Not for the natural basis.
+    linear_term : bool
+        Put y itself in place of the first knot's function, as in the paper. Likewise.
+    signature : {"simple", "centered", "normalized"}
+        The means as they are; less the training means (eq. 14); or also divided by the training
+        deviations (eq. 16).
+    pca : int, optional
+        Project the descriptors on this many principal components first.
+    ica : bool
+        Then whiten them and rotate them by FastICA, because dimensions count as independent.
+    power, l2
+        As in `FisherVector`, but off by default.
+    pyramid, max_samples, random_state, n_jobs
+        As in `FisherVector`.
+
+    Attributes
+    ----------
+    knots_ : array of shape (D, K)
+    n_features_out_ : int
+
+    Notes
+    -----
+    Only ``n_knots``, ``pca`` and ``ica`` shape what is learnt. The other settings can be changed
+    without fitting again.
+    """
+
+    _learnt: ClassVar[tuple[str, ...]] = ("projection_", "knots_", "moments_")
+
+    n_knots: int = 16
+    _: KW_ONLY
+    basis: str = "binary"
+    support: str = "between"
+    linear_term: bool = True
+    signature: str = "normalized"
+    ica: bool = False
+    max_samples: int = 50_000
+
+    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, CellStatistics]:
+        return self.pool(
+            self.pieces(blocks),
+            lambda: CellStatistics(self._packed, self.knots_.shape, self.basis == "binary"),
+            lambda sums, part: sums.add(part.values, part.weights),
+        )
+
+    def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
+        if not self.ica:
+            return super()._new_projection(dimension, rng)
+        return Ica(self.pca or dimension, random_state=rng, n_jobs=self.n_jobs)
+
+    def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
+        self._check_size(sample.values.shape[1])
+        weights = None if sample.weights is None else sample.weights.astype(np.float64)
+
+        def learn(dimension: int) -> tuple[Doubles, Doubles]:
+            values, own = sort_values(sample.values[:, dimension], weights)
+            knots = place_knots(values, own, int(self.n_knots))
+            return knots, splines.measure_cells(knots, values, own)
+
+        found = map_range(learn, sample.values.shape[1], self.n_jobs, "Placing knots")
+        knots, moments = zip(*found, strict=True)
+        self.knots_: NDArray[Any] = np.array(knots)
+        self.moments_ = np.array(moments)
+
+    def _write_cell(self, sums: CellStatistics, out: Floats) -> None:
+        mean, moments = sums.averages()
+        signature = splines.means_of(self._basis, moments)
+        if self._has_linear_term:
+            signature[:, 0] = mean
+        out[:] = ((signature - self._origin) * self._gain).ravel()
+
+    @property
+    def _has_linear_term(self) -> bool:
+        return bool(self.linear_term) and self.basis != "natural"
+
+    def _check_size(self, dimension: int) -> None:
+        if dimension * int(self.n_knots) ** 2 > MAX_BASIS:
+            raise InputError(
+                f"dimensions times n_knots² can be at most {MAX_BASIS:,}: "
+                f"{self.n_knots} knots are too many for {dimension:,} dimensions"
+            )
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_choice("basis", self.basis, BASES)
+        check_whole("n_knots", self.n_knots, 3 if self.basis == "natural" else 2, MAX_KNOTS)
+        check_choice("support", self.support, SUPPORTS)
+        check_flag("linear_term", self.linear_term)
+        check_choice("signature", self.signature, SIGNATURES)
+        check_flag("ica", self.ica)
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        knots, outputs = self.knots_, self.projection_ and self.projection_.n_components
+        check_array("the knots", knots, (outputs, None))
+        wanted = (self.n_knots, self.pca or (len(knots) if self.ica else None), self.ica)
+        if wanted != (knots.shape[1], outputs, isinstance(self.projection_, Ica)):
+            raise InputError("n_knots, pca and ica are not those that were learnt; call fit")
+        self._check_size(len(knots))
+        shape = (len(knots), knots.shape[1] + 1, splines.SQUARED_POWERS)
+        check_array("the cells' moments", self.moments_, shape)
+        if (np.diff(knots) <= 0).any():
+            raise InputError("the knots must increase")
+
+        if self.basis == "natural":
+            self._basis = np.array([splines.natural_basis(own) for own in knots])
+        else:
+            degree, between = splines.DEGREES[self.basis], self.support == "between"
+            self._basis = splines.power_basis(knots, degree, between)
+        means, deviations = _describe(self._basis, self.moments_)
+        if self._has_linear_term:
+            line = np.stack(np.broadcast_arrays(splines.origins(knots), 1), axis=-1)[:, None]
+            means[:, :1], deviations[:, :1] = _describe(line, self.moments_)
+        self._origin = means * (self.signature != "simple")
+        self._gain = np.ones_like(means)
+        if self.signature == "normalized":
+            # What never varied in training, rounding apart, has no scale and is left out.
+            varies = deviations > _ROUNDING * np.abs(means)
+            if self._has_linear_term:  # its mean may be far from 0
+                varies[:, 0] = deviations[:, 0] > _ROUNDING * np.ptp(knots, axis=1)
+            self._gain = np.divide(1, deviations, np.zeros_like(means), where=varies)
+        self._packed = pack_knots(knots)
+        self.n_features_out_ = self._with_pyramid(means.size)
+
+
+def _describe(basis: Doubles, moments: Doubles) -> tuple[Doubles, Doubles]:
+    """Return the functions' means and deviations."""
+    means, centred, weighted = splines.centre_basis(basis, moments)
+    variances = np.einsum("dfi,dfi->df", centred, weighted)
+    return means, np.sqrt(variances.clip(0))

@@ -1,0 +1,104 @@
+"""What all signatures on a Gaussian vocabulary share."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fishervec.checks import check_flag, check_real
+from fishervec.densities.em import Mixture
+from fishervec.densities.gaussian import GaussianVocabulary
+from fishervec.densities.statistics import Counting, Statistics
+from fishervec.descriptors.sets import DescriptorSet
+from fishervec.encoders.base import SetEncoder, positions_of
+from fishervec.errors import InputError
+from fishervec.kernels.compiler import Floats
+
+CellWriter = Callable[[Statistics, Floats], None]
+
+_VOCABULARY_SETTINGS = tuple(GaussianVocabulary().get_params())
+
+
+@dataclass(eq=False, repr=False)
+class VocabularyEncoder(SetEncoder[Statistics]):
+    """A signature made from Σγ and its moments. `FisherVector` describes the settings."""
+
+    _learnt: ClassVar[tuple[str, ...]] = ("projection_", "vocabulary_")
+
+    n_components: int = 64
+    _: KW_ONLY
+    positions: bool = False
+    min_posterior: float = 1e-6
+    init: str = "k-means++"
+    max_iter: int = 20
+    tol: float = 1e-3
+    variance_floor: float = 0.01
+
+    @property
+    @abstractmethod
+    def counting(self) -> Counting:
+        """Which statistics the signature needs."""
+
+    @abstractmethod
+    def cell_size(self, components: int) -> int:
+        """The number of values in one cell of the pyramid."""
+
+    @abstractmethod
+    def cell_writer(self, mixture: Mixture) -> CellWriter:
+        """Return what turns statistics under ``mixture`` into a cell, before power and L2."""
+
+    @classmethod
+    def from_parameters(
+        cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike, **settings: Any
+    ) -> Self:
+        """Make a fitted encoder from weights (K,), means (K, D) and variances (K, D)."""
+        encoder = cls(**settings)
+        encoder.projection_ = None
+        encoder.vocabulary_ = GaussianVocabulary.from_parameters(weights, means, variances)
+        encoder.n_components = encoder.vocabulary_.n_components
+        encoder._learn_scaling([])
+        encoder._prepare()
+        return encoder
+
+    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
+        return self.pool(
+            self.pieces(blocks),
+            lambda: Statistics.zeros(self.vocabulary_.packed, self.counting),
+            lambda sums, part: sums.add(part.values, part.weights),
+        )
+
+    def signature_size(self, components: int) -> int:
+        return self._with_pyramid(self.cell_size(components))
+
+    def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
+        vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
+        self.vocabulary_: GaussianVocabulary = vocabulary.fit(sample)
+
+    def _write_cell(self, sums: Statistics, out: Floats) -> None:
+        self._writer(sums, out)
+
+    def _appended(self, block: DescriptorSet) -> NDArray[Any]:
+        return positions_of(block) if self.positions else super()._appended(block)
+
+    def _new_vocabulary(self) -> GaussianVocabulary:
+        return GaussianVocabulary(**{name: getattr(self, name) for name in _VOCABULARY_SETTINGS})
+
+    def _check_settings(self) -> None:
+        self._new_vocabulary()._check_settings()
+        super()._check_settings()
+        check_flag("positions", self.positions)
+        check_real("min_posterior", self.min_posterior, 0, 0.1)
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        learnt = (
+            len(self.vocabulary_.weights_),
+            self.projection_ and self.projection_.n_components,
+        )
+        if (self.n_components, self.pca) != learnt:
+            raise InputError("n_components and pca are not those that were learnt; call fit")
+        self.n_features_out_ = self.signature_size(int(self.n_components))
+        self._writer = self.cell_writer(self.vocabulary_.mixture)
