@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint oracles benchmark experiments
+.PHONY: demo test test-all lint oracles benchmark experiments perronnin2007 leborgne2011
 
 demo: $(VENV)/demo.installed
 	$(BIN)/fishervec demo
@@ -20,19 +20,27 @@ lint: $(VENV)/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# VLFeat, for the tests that compare with it and for the benchmarks. Needs micromamba.
-oracles: .oracles/lib/libvl.so
+# VLFeat and R's logspline, for the tests that compare with them and for the benchmarks.
+# Needs micromamba.
+oracles: .oracles/bin/Rscript
 
 benchmark: $(VENV)/dev.installed oracles
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.steps $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.commands $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.recipe_2007 $(DATA)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.parts_2011 $(DATA)
 
-experiments: $(VENV)/experiments.installed
+experiments: perronnin2007 leborgne2011
+
+perronnin2007: $(VENV)/experiments.installed
 	$(BIN)/python -m experiments.perronnin2007 $(DATA)/miml/train.csv $(DATA)/miml/test.csv \
 		--foreign $(DATA)/scene15/train -o build/perronnin2007/miml
 	$(BIN)/python -m experiments.perronnin2007 $(DATA)/scene15/train $(DATA)/scene15/test \
 		--foreign $(DATA)/miml/train.csv -o build/perronnin2007/scene15
+
+leborgne2011: $(VENV)/experiments.installed
+	$(BIN)/python -m experiments.leborgne2011 $(DATA)/scene15/train $(DATA)/scene15/test \
+		--tags $(DATA)/miml/train.csv $(DATA)/miml/test.csv -o build/leborgne2011
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -41,5 +49,6 @@ $(VENV)/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-.oracles/lib/libvl.so:
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.oracles" --channel conda-forge vlfeat=0.9.21
+.oracles/bin/Rscript:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.oracles" --channel conda-forge \
+		vlfeat=0.9.21 r-logspline=2.1.22

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import data_folder, race, report, run_module
 
-RECIPES = ("default", "fast")
+RECIPES = ("default", "fast", "nonparametric", "leborgne2011")
 THREADS = 2  # as many as the peer pipeline has processes
 
 

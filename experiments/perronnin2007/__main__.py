@@ -5,9 +5,9 @@ from pathlib import Path
 
 import fishervec as fv
 from experiments.perronnin2007.report import write_report
-from experiments.study import Study
+from experiments.perronnin2007.study import Study
+from experiments.results import reporting
 from fishervec.checks import check_whole
-from fishervec.cli.terminal import printable, say
 from fishervec.data.folders import expand_paths
 
 
@@ -30,18 +30,14 @@ def main(arguments=None):
     add("--seeds", type=int, default=3, help="runs of each row of the tables (default: 3)")
     add("--largest", type=int, default=2048, help="the most Gaussians to try (default: 2048)")
     given = parser.parse_args(arguments)
-    try:
+    with reporting(given.output):
         check_whole("--seeds", given.seeds, 1, 100)
         check_whole("--largest", given.largest, 4, 2048)
         train = fv.read_dataset(given.train, split=given.train_split)
         test = fv.read_dataset(given.test, split=given.test_split)
         foreign = _read_images(given.foreign, given.foreign_split) if given.foreign else []
-        given.output.mkdir(parents=True, exist_ok=True)
         study = Study(train, test, foreign, given.output)
         write_report(study, given.output, given.seeds, given.largest)
-    except (fv.InputError, OSError) as error:
-        raise SystemExit(printable(f"error: {error}")) from error
-    say(f"Wrote {given.output / 'report.md'}")
 
 
 if __name__ == "__main__":

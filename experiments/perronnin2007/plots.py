@@ -3,6 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from experiments.pages import save_plot
+
 
 def plot_curves(path, title, sizes, curves, paper):
     """``paper`` is the one point that the paper's text gives: a name, a size and a max F1."""
@@ -41,4 +43,4 @@ def _new_axes(title):
 
 def _save(axes, path):
     axes.figure.legend(loc="outside lower center", fontsize="small", frameon=False)
-    axes.figure.savefig(path, dpi=90, metadata={"Software": None})
+    save_plot(axes.figure, path)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from experiments.pages import spread, table
 from experiments.perronnin2007 import costs, plots, systems
 from experiments.perronnin2007.systems import BASELINE_WORDS, FISHER_WORDS, system
 from fishervec.data.labels import read_labels
@@ -56,10 +57,10 @@ def _compare(study, title, rows, seeds):
         runs = [study.measure(recipe, seed, foreign) for seed in range(seeds)]
         measures = [key for key in MEASURES if key in runs[0]]
         sizes = (f"{np.mean([run[key] for run in runs]):,.0f}" for key in ("values", "used"))
-        figures = (_spread([100 * run[key] for run in runs]) for key in measures)
+        figures = (spread([100 * run[key] for run in runs]) for key in measures)
         lines.append([name, paper, *sizes, *figures])
     header = ["", "The paper's max F1", "SIFT values", "Used", *map(MEASURES.get, measures)]
-    return _table(title, header, lines)
+    return table(title, header, lines)
 
 
 def _curves(study, folder, largest, file, title, recipes_of, most, paper):
@@ -70,7 +71,7 @@ def _curves(study, folder, largest, file, title, recipes_of, most, paper):
     }
     plots.plot_curves(folder / file, title, sizes, curves, paper)
     lines = [[name, *(f"{value:.1f}" for value in values)] for name, values in curves.items()]
-    return _table(title, ["Max F1, by Gaussians", *sizes], lines) + f"\n\n![{title}]({file})"
+    return table(title, ["Max F1, by Gaussians", *sizes], lines) + f"\n\n![{title}]({file})"
 
 
 def _costs(study, rivals):
@@ -84,14 +85,4 @@ def _costs(study, rivals):
     ]
     header = ["", *(f"{name}, in the paper" for name in rivals), *rivals]
     classes = len(read_labels(study.train.labels, len(study.train.images)).classes)
-    return _table(f"Table 1: milliseconds an image on one thread, for C = {classes}", header, lines)
-
-
-def _spread(values):
-    mean = f"{np.mean(values):.1f}"
-    return f"{mean} ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else mean
-
-
-def _table(title, header, lines):
-    rows = [header, ["---", *["---:"] * (len(header) - 1)], *lines]
-    return f"## {title}\n\n" + "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    return table(f"Table 1: milliseconds an image on one thread, for C = {classes}", header, lines)

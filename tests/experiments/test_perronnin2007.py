@@ -5,8 +5,8 @@ from PIL import Image
 
 import fishervec as fv
 from experiments.perronnin2007.__main__ import main
+from experiments.perronnin2007.study import Study
 from experiments.perronnin2007.systems import system
-from experiments.study import Study
 
 COMMAND = ["train", "test", "--foreign", "test/down", "-o", "out", "--seeds", "1", "--largest", "4"]
 

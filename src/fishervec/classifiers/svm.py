@@ -20,7 +20,7 @@ from fishervec.kernels.svm import solve_duals
 from fishervec.storage.component import make_rng
 
 _SELECTION_IMAGES = 2500
-_COSTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
+_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 _WEIGHTS = (0.0, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _BIAS = 0.25  # the square of a constant feature, whose weight is the intercept
 _CLASSES_TOGETHER = 16  # share each row of the Gram matrix, while their scores stay in cache

@@ -1,0 +1,1 @@
+"""The experiments of Le Borgne and Muñoz Fuentes 2011."""
