@@ -106,3 +106,57 @@ def adapted(x, prior, relevance, iterations):
         squares = (gamma.T @ x**2 + relevance * (variances + means**2)) / held
         current = held[:, 0] / (len(x) + len(weights) * relevance), centres, squares - centres**2
     return current
+
+
+def filter_responses(image, filters, offsets, step, noise=None):
+    """With ``noise``, those of contrast-normalised patches."""
+    size = filters.shape[1]
+    rows = np.lib.stride_tricks.sliding_window_view(image.astype(float), (size, size))
+    rows = rows[::step, ::step].reshape(-1, size**2)
+    if noise is not None:
+        rows = patches(image, step, size, noise)[:, :-2]
+    return rows @ filters.reshape(len(filters), -1).T + offsets
+
+
+def spline_basis(y, knots, basis, support="between", linear_term=True):
+    """Each basis function at each value of one dimension: (T, K), or (T, K − 1) if natural."""
+    y = np.asarray(y, float)[:, None]
+    if basis == "natural":
+        # From the truncated-power form, so that nothing is shared with SciPy's splines.
+        def powers(x):
+            cubes = np.maximum(x - knots, 0) ** 3
+            ramps = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+            return np.hstack([np.ones_like(x), x, ramps[:, :-1] - ramps[:, -1:]])
+
+        return (powers(y) @ np.linalg.inv(powers(knots[:, None])))[:, 1:]
+    ends = np.append(knots[1:], np.inf) if support == "between" else np.inf
+    degree = {"binary": 0, "linear": 1, "cubic": 3}[basis]
+    terms = (y - knots) ** degree * ((knots <= y) & (y < ends))
+    return np.hstack([y, terms[:, 1:]]) if linear_term else terms
+
+
+def best_shared_stump(bins, signs, weights):
+    """JointBoost's round, by its definition: the feature, and each example's score by class."""
+    constants = (weights * signs).sum(axis=0) / weights.sum(axis=0)
+
+    def best_cut(feature, subset):
+        found = []
+        for cut in np.unique(bins[feature])[:-1]:
+            scores = np.tile(constants, (len(signs), 1))
+            for side in (bins[feature] <= cut, bins[feature] > cut):
+                own = np.ix_(side, subset)
+                scores[own] = np.average(signs[own], weights=weights[own])
+            found.append(((weights * (signs - scores) ** 2).sum(), feature, subset, scores))
+        return min(found, key=lambda own: own[0])
+
+    def grow(feature):
+        best = (np.inf, feature, [], None)
+        while rest := [c for c in range(signs.shape[1]) if c not in best[2]]:
+            new = min((best_cut(feature, [*best[2], c]) for c in rest), key=lambda own: own[0])
+            if new[0] >= best[0]:
+                break
+            best = new
+        return best
+
+    _, feature, _, scores = min(map(grow, range(len(bins))), key=lambda own: own[0])
+    return feature, scores

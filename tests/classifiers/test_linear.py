@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import MinMaxScaler
 
 from fishervec.classifiers.calibration import probabilities
 from fishervec.classifiers.logistic import SparseLogisticRegression
@@ -62,3 +63,15 @@ def test_identical_signatures_give_the_share_of_each_tag(kind):
     targets = read_labels([[1, 0], [1, 1], [0, 0], [1, 0]] * 25, 100)
     model = kind().learn(np.ones((100, 40), np.float32), targets, HALVES)
     assert_allclose(probabilities(model.logits(np.ones(40)), False), [0.75, 0.25], atol=0.02)
+
+
+def test_range_scaling_is_scikit_learns_min_max_scaling(kind):
+    (x, truth), (new, _) = tagged(200, 0), tagged(50, 1)
+    units = np.append(np.geomspace(1e-4, 1e4, 39), 0).astype(np.float32)
+    x, new, targets = x * units, new * units, read_labels(truth, 200)
+    new[0, 0] = 1e6  # far outside its range
+    scaler = MinMaxScaler(clip=True).fit(x)
+    expected = kind(C=3).learn(scaler.transform(x), targets, HALVES).logits(scaler.transform(new))
+    assert_allclose(
+        kind(C=3, scaling="range").learn(x, targets, HALVES).logits(new), expected, atol=0.05
+    )

@@ -78,17 +78,14 @@ class SharedBoosting(ClassifierMixin, Classifier):
         return self.learn(features, read_labels(y, len(features)), [slice(0, features.shape[1])])
 
     def decision_function(self, X: ArrayLike) -> Doubles:
-        """Return each class's logit, of shape (n, classes)."""
-        check_is_fitted(self)
-        features = _read_features(X)
-        if features.shape[1] != self.n_features_in_:
-            raise InputError(f"expected {self.n_features_in_} features, not {features.shape[1]}")
-        blocks = np.array_split(features, len(features) // _ROWS_TOGETHER + 1)
-        return np.vstack(list(map_ordered(self.logits, blocks, self.n_jobs)))
+        """Return each class's logit or, as scikit-learn expects of two, the second's log odds."""
+        logits = self._checked_logits(X)
+        is_binary = self.label_form_ == "single" and len(self.classes_) == 2
+        return logits[:, 1] - logits[:, 0] if is_binary else logits
 
     def predict_proba(self, X: ArrayLike) -> Doubles:
         """Return each class's probability, as `ImageClassifier.predict_proba` does."""
-        return probabilities(self.decision_function(X), self.label_form_ == "single")
+        return probabilities(self._checked_logits(X), self.label_form_ == "single")
 
     def predict(self, X: ArrayLike) -> Any:
         """Return labels, in the form in which they were given to `fit`."""
@@ -110,7 +107,7 @@ class SharedBoosting(ClassifierMixin, Classifier):
         held = [folds == fold for fold in np.unique(folds)]
         runs = [Run(bins, targets, self.learning_rate)]
         runs += [Run(bins[:, ~rows], targets.take(~rows), self.learning_rate) for rows in held]
-        self._advance(runs, np.flatnonzero(bins.any(axis=1)), targets.matrix.size)
+        self._advance(runs, np.flatnonzero(np.ptp(bins, axis=1)), targets.matrix.size)
 
         scores = np.empty(targets.matrix.shape)
         for rows, run in zip(held, runs[1:], strict=True):
@@ -136,13 +133,21 @@ class SharedBoosting(ClassifierMixin, Classifier):
         sharing = np.count_nonzero(self.steps_, axis=1).mean()
         return [f"{len(self.steps_):,} stumps", f"each for {sharing:.1f} classes on average"]
 
+    def _checked_logits(self, X: ArrayLike) -> Doubles:
+        check_is_fitted(self)
+        features = _read_features(X)
+        if features.shape[1] != self.n_features_in_:
+            raise InputError(f"expected {self.n_features_in_} features, not {features.shape[1]}")
+        blocks = np.array_split(features, len(features) // _ROWS_TOGETHER + 1)
+        return np.vstack(list(map_ordered(self.logits, blocks, self.n_jobs)))
+
     def _advance(self, runs: list[Run], varying: np.ndarray, labels: int) -> None:
         rng, pool = make_rng(self.random_state), varying if len(varying) else np.zeros(1, np.int64)
         size = min(int(self.max_features), len(pool))
         together = math.ceil(_WORK_TOGETHER / (size * labels))
-        starts = range(0, self.n_rounds, together)
+        starts = range(0, int(self.n_rounds), together)
         for start in track(starts, len(starts), "Boosting"):
-            rounds = range(start, min(start + together, self.n_rounds))
+            rounds = range(start, min(start + together, int(self.n_rounds)))
             candidates = np.array([rng.choice(pool, size, replace=False) for _ in rounds])
             list(map_ordered(methodcaller("advance", candidates), runs, self.n_jobs))
 

@@ -20,6 +20,8 @@ MAX_IMAGES = 30_000  # whose Gram matrix takes 3.6 GB
 FUSIONS = ("joint", "average")
 SCALINGS = ("channel", "range")
 
+_NO_RANGE = 1e-30  # its inverse must fit in a float32
+
 
 class Solution(NamedTuple):
     """Linear weights on centred signatures. Calibration finds the intercepts."""
@@ -42,10 +44,16 @@ class LinearClassifier(Classifier):
         Learn from all channels at once, or from each by itself and average the scores.
     scaling : {"channel", "range"}
         Each channel is always scaled as a whole. "range" first takes each value's range over the
-        training images to the same length, as the 2011 paper does.
+        training images to the same length, as the 2011 paper does, and clips new values to it.
     """
 
-    _learnt: ClassVar[tuple[str, ...]] = ("coef_", "intercept_", "C_", "channel_weights_")
+    _learnt: ClassVar[tuple[str, ...]] = (
+        "coef_",
+        "intercept_",
+        "C_",
+        "channel_weights_",
+        "bounds_",
+    )
 
     _: KW_ONLY
     fusion: str = "joint"
@@ -77,11 +85,16 @@ class LinearClassifier(Classifier):
         else:
             each = zip(signatures, targets.each_class(), strict=True)
             tasks = track(each, len(targets.classes), "Learning classes")
-        solutions, centres = [], []
+        solutions, centres, bounds = [], [], []
         for matrix, own in tasks:
+            gains = np.ones(matrix.shape[1], np.float32)
+            if self.scaling == "range":
+                bounds.append(np.array([matrix.min(axis=0), matrix.max(axis=0)]))
+                ranges = np.ptp(bounds[-1], axis=0)
+                gains = np.divide(1, ranges, np.zeros_like(ranges), where=ranges > _NO_RANGE)
             mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
             matrix -= mean
-            gains = _equalize_ranges(matrix) if self.scaling == "range" else np.float32(1)
+            matrix *= gains
             solution = self._fuse(matrix, own, channels, folds)
             solutions.append(solution._replace(coef=solution.coef * gains))
             centres.append(solutions[-1].coef @ mean.astype(np.float64))
@@ -90,15 +103,16 @@ class LinearClassifier(Classifier):
         slopes, offsets, _ = calibrate(np.hstack(held_out), targets)
         self.coef_ = np.vstack(coefs) * slopes[:, None].astype(np.float32)
         self.intercept_ = offsets - slopes * np.concatenate(centres)
+        self.bounds_ = np.array(bounds) if bounds else None
         self.C_, self.channel_weights_ = np.concatenate(costs), np.mean(shares, axis=0)
         return self
 
     def logits(self, signatures: Floats) -> Doubles:
-        return signatures @ self.coef_.T + self.intercept_
+        return self._clip(0, signatures) @ self.coef_.T + self.intercept_
 
     def logit(self, index: int, signature: Floats) -> float:
         """Return one class's, from a signature of its own."""
-        return signature @ self.coef_[index] + self.intercept_[index]
+        return self._clip(index, signature) @ self.coef_[index] + self.intercept_[index]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -112,6 +126,10 @@ class LinearClassifier(Classifier):
             "the channels' scores averaged": self.fusion == "average",
         }
         return [phrase for phrase, applies in phrases.items() if applies]
+
+    def _clip(self, index: int, signatures: Floats) -> Floats:
+        """A value that hardly varied in training has a huge weight, and would swamp the others."""
+        return signatures if self.bounds_ is None else signatures.clip(*self.bounds_[index])
 
     def _fuse(
         self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
@@ -135,6 +153,8 @@ class LinearClassifier(Classifier):
         check_array("the classifier's weights", self.coef_, (None, None))
         check_array("the classifier's intercepts", self.intercept_, (len(self.coef_),))
         check_array("the channels' weights", self.channel_weights_, (None,))
+        if self.bounds_ is not None:
+            check_array("the values' ranges", self.bounds_, (None, 2, self.coef_.shape[1]))
 
 
 @dataclass(eq=False, repr=False)
@@ -150,14 +170,6 @@ class MapDecoder(LinearClassifier):
 
 def equal_shares(channels: Sequence[slice]) -> list[float]:
     return [1 / len(channels)] * len(channels)
-
-
-def _equalize_ranges(signatures: Floats) -> Floats:
-    """Scale each column to a range of 1, in place, and return the factors."""
-    ranges = np.ptp(signatures, axis=0)
-    gains = np.divide(1, ranges, np.zeros_like(ranges), where=ranges > 1e-30)
-    signatures *= gains
-    return gains
 
 
 def standardize(signatures: Floats, channels: Sequence[slice]) -> Floats:

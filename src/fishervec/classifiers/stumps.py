@@ -11,6 +11,7 @@ from fishervec.kernels.boosting import BINS, boost, new_weights
 from fishervec.kernels.compiler import Doubles, Floats
 
 _COLUMNS_TOGETHER = 128
+_LARGEST = np.finfo(np.float32).max
 
 
 def bin_features(features: Floats, n_jobs: int | None) -> tuple[Floats, NDArray[np.uint8]]:
@@ -19,7 +20,7 @@ def bin_features(features: Floats, n_jobs: int | None) -> tuple[Floats, NDArray[
     A value's bin is the number of edges below it.
     """
     count, width = features.shape
-    edges = np.full((width, BINS), np.finfo(np.float32).max)
+    edges = np.full((width, BINS), _LARGEST)
     bins = np.zeros((width, count), np.uint8)
     ranks = np.arange(1, BINS) * (count - 1) // BINS
 
@@ -27,7 +28,10 @@ def bin_features(features: Floats, n_jobs: int | None) -> tuple[Floats, NDArray[
         own = slice(start, start + _COLUMNS_TOGETHER)
         columns = np.ascontiguousarray(features[:, own].T)
         ordered = np.sort(columns)
-        edges[own, :-1] = ordered[:, ranks] / 2 + ordered[:, ranks + 1] / 2
+        cuts = ordered[:, ranks] / 2 + ordered[:, ranks + 1] / 2
+        # A common value needs an edge below it too, or it could not be told from lower ones.
+        is_tied = cuts == np.hstack([cuts[:, 1:], ordered[:, -1:]])
+        edges[own, :-1] = np.where(is_tied, np.nextafter(cuts, -_LARGEST), cuts)
         for edge in edges[own, :-1].T:
             bins[own] += (columns > edge[:, None]).view(np.uint8)
 

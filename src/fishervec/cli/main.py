@@ -40,7 +40,9 @@ class RowFormat(StrEnum):
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by train.")]
 Data = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="A folder of class folders, a CSV table or a VOC folder."),
+    typer.Argument(
+        metavar="DATA", help="A folder of class folders, a label table or a VOC folder."
+    ),
 ]
 Images = Annotated[
     Path | None,
@@ -95,7 +97,11 @@ def train(
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="File to write.")],
     recipe: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="default, fast, perronnin2007, or a TOML file.")
+        str,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="default, fast, nonparametric, perronnin2007, leborgne2011, or a TOML file.",
+        ),
     ] = "default",
     vocabulary: Annotated[
         Path | None,

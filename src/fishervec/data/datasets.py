@@ -22,7 +22,7 @@ def read_dataset(
     *,
     split: str | None = None,
 ) -> Dataset:
-    """Return the image paths and labels of class folders, a CSV label table or a VOC folder.
+    """Return the image paths and labels of class folders, a label table or a VOC folder.
 
     Labels are one string an image if every image has exactly one, and a list an image otherwise.
     A table's file names start from its own folder, or from ``images``. A VOC folder needs a

@@ -8,13 +8,14 @@ from fishervec.errors import InputError
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
+_NUMBER = re.compile(r"-?[\d.]+")
 _NAME_AND_REST = re.compile(r"(.*\.[A-Za-z]\w*)\s+(.*)")
 
 
 def split_flag_rows(lines: list[str]) -> list[Row] | None:
     """Return the rows under a header that numbers the concepts from 0, or None for another kind."""
     name, *flags = _split(next(filter(str.strip, lines), ""))
-    if not is_image(Path(name)) or not flags or not set(flags) <= {"0", "1"}:
+    if not is_image(Path(name)) or not flags or not all(map(_NUMBER.fullmatch, flags)):
         return None
     rows = [(number, _split(line)) for number, line in enumerate(lines, 1) if line.strip()]
     for number, cells in rows:

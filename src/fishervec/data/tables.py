@@ -17,6 +17,7 @@ def read_table(table: Path, folder: Path) -> tuple[list[Path], list[list[str]]]:
     """Return the images that a table names, relative to ``folder``, and the labels of each.
 
     After a header, each row is an image, then either its labels or a 0/1 flag for each label.
+    A table without a header is read as `data.flags` says.
     """
     lines = _read_lines(table)
     flag_rows = split_flag_rows(lines)

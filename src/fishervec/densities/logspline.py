@@ -21,14 +21,15 @@ from fishervec.densities.knots import (
     starting_knots,
 )
 from fishervec.densities.newton import FEWEST_KNOTS, Likelihood
-from fishervec.densities.quadrature import Distribution, integrate
+from fishervec.densities.quadrature import Bounds, Distribution, integrate
 from fishervec.descriptors.sets import DescriptorSet, as_set
 from fishervec.errors import InputError
 from fishervec.execution import single_threaded_blas
 from fishervec.kernels.compiler import Doubles
 from fishervec.storage.component import Component, RandomState, make_rng
 
-_WIDEST, _NARROWEST = 1e30, 1e-30  # ranges whose sixth powers fit in a float
+_SMALLEST, _LARGEST = 1e-30, 1e30  # sixth powers must fit in a float
+_DIGITS = 1e-10  # the least range, as a share of the values
 _FARTHEST = 1e8
 
 
@@ -41,9 +42,9 @@ class Logspline(DensityMixin, Component):
     ----------
     knots : int or sequence of float, optional
         A number K, for knots at the k / (K + 1) quantiles, or the knots themselves. By default
-        there are about 2 n^0.2 at quantiles, and more towards the extremes.
+        there are about 4 n^0.2 at quantiles, and more towards the extremes.
     delete : bool
-        Delete the least significant knot, again and again, and keep the fit with the least
+        Delete the least significant inner knot, again and again, and keep the fit with the least
         −2 log-likelihood + ``penalty`` · (K − 1).
     penalty : float, optional
         2 is Akaike's criterion. The default is log n, as in R's ``logspline``.
@@ -85,28 +86,27 @@ class Logspline(DensityMixin, Component):
 
     @single_threaded_blas()
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Maximise the likelihood. A weight says how many times a value counts."""
+        """Maximise the likelihood. A weight says how many times a value counts in it."""
         self._check_settings()
         values, weights = self._read_sample(X, sample_weight)
         count = len(values) if weights is None else weights.sum()
         knots = self._first_knots(values, weights)
         bounds = float(self.lower), float(self.upper)
         likelihood = Likelihood(knots, splines.measure_cells(knots, values, weights), bounds)
-        fits = likelihood.deletions() if self.delete else [likelihood.fit_all()]
+        fits = list(likelihood.deletions()) if self.delete else [likelihood.fit_all()]
         penalty = math.log(max(count, len(values))) if self.penalty is None else self.penalty
-        best = min(
-            (fit for fit in fits if fit.converged),
-            key=lambda fit: penalty * len(fit.kept) - 2 * count * fit.likelihood,
-            default=None,
+        fits.sort(key=lambda fit: penalty * len(fit.kept) - 2 * count * fit.likelihood)
+        for fit in fits if any(fit.converged for fit in fits) else []:
+            kept, coef = knots[fit.kept], fit.heights[1:] - fit.heights[0]
+            # Heights that dive across a gap can lose a slowly decaying tail to rounding.
+            if np.isfinite(_normalize(kept, coef, bounds)).all():
+                self.knots_, self.coef_ = kept, coef
+                self._prepare()
+                return self
+        raise InputError(
+            "no maximum of the likelihood was found: the values have outliers or gaps that the "
+            "knots cannot follow. Give other knots, or take logarithms"
         )
-        if best is None:
-            raise InputError(
-                "no maximum of the likelihood was found with these knots: "
-                "leave knots and delete at their defaults, or give knots that follow the values"
-            )
-        self.knots_, self.coef_ = knots[best.kept], best.heights[1:] - best.heights[0]
-        self._prepare()
-        return self
 
     def score_samples(self, X: ArrayLike) -> Doubles:
         """Return the logarithm of the density at each value."""
@@ -149,6 +149,7 @@ class Logspline(DensityMixin, Component):
         weights = as_set(DescriptorSet(values[:, None], None, given)).weights
         if weights is not None:
             values, weights = values[weights > 0], weights[weights > 0].astype(np.float64)
+            check_real("the largest weight", float(weights.max(initial=0)), _SMALLEST, _LARGEST)
         values, weights = sort_values(values, weights)
         if not np.isfinite(values).all():
             raise InputError("the values hold infinity")
@@ -160,7 +161,7 @@ class Logspline(DensityMixin, Component):
         low, high = values[[0, -1]].tolist()
         if low < self.lower or high > self.upper:
             raise InputError(f"the values go from {low:g} to {high:g}, beyond lower or upper")
-        check_real("the values' range", high - low, _NARROWEST, _WIDEST)
+        check_real("the values' range", high - low, max(_SMALLEST, _DIGITS * abs(low)), _LARGEST)
         if high - low > _FARTHEST * middle_third(values, weights):
             raise InputError(
                 f"the values' range is over {_FARTHEST:g} times that of their middle third: "
@@ -186,19 +187,27 @@ class Logspline(DensityMixin, Component):
         elif self.knots is not None:
             check_list("knots", self.knots, MAX_KNOTS)
             for knot in self.knots:  # type: ignore[union-attr]
-                check_real("each of knots", knot, max(self.lower, -1e300), min(self.upper, 1e300))
-            if np.size(self.knots) < FEWEST_KNOTS or (np.diff(self.knots) <= 0).any():
+                check_real(
+                    "each of knots", knot, max(self.lower, -_LARGEST), min(self.upper, _LARGEST)
+                )
+            gaps = np.diff(np.array(self.knots, np.float64))
+            if len(gaps) + 1 < FEWEST_KNOTS or gaps.min() < _SMALLEST:
                 raise InputError(f"knots must be at least {FEWEST_KNOTS} increasing numbers")
 
     def _prepare(self) -> None:
         check_array("coef", self.coef_, (len(self.knots_) - 1,))
         self._bounds = float(self.lower), float(self.upper)
-        self._spline = np.tensordot(self.coef_, splines.natural_basis(self.knots_), 1)
-        normalizer, _ = integrate(self.knots_, self._spline, self._bounds)
-        if not math.isfinite(normalizer):
+        self._spline = _normalize(self.knots_, self.coef_, self._bounds)
+        if not np.isfinite(self._spline).all():
             raise InputError("the density has an unbounded tail that does not decay")
-        self._spline[:, 0] -= normalizer
         self._distribution = Distribution(self.knots_, self._spline, self._bounds)
+
+
+def _normalize(knots: Doubles, coef: Doubles, bounds: Bounds) -> Doubles:
+    """Return the log-density of eq. 5, as a spline. It is infinite if there is none."""
+    spline = np.tensordot(coef, splines.natural_basis(knots), 1)
+    spline[:, 0] -= integrate(knots, spline, bounds)[0]
+    return spline
 
 
 def _read_values(given: ArrayLike) -> Doubles:

@@ -52,20 +52,21 @@ class Likelihood:
         cardinal = natural_basis(self._knots) * self._units
         orthonormal = np.linalg.qr(cardinal.reshape(len(cardinal), -1).T).Q.T
         basis = orthonormal.reshape(cardinal.shape) / self._units
+        basis[:, [0, -1], 2:] = 0  # rounding would bend a long tail
         return self._maximize(np.arange(len(self._knots)), basis)
 
     def deletions(self) -> Iterator[Fit]:
-        """Yield the fit on all knots, then each after deleting that of least Wald statistic."""
+        """Yield the fit on all knots, then each without the inner knot of least Wald statistic."""
         yield (fit := self.fit_all())
         while len(fit.kept) > FEWEST_KNOTS:
-            jumps = np.diff(fit.basis[:, :, 3]).T[fit.kept]
+            jumps = np.diff(fit.basis[:, :, 3]).T[fit.kept[1:-1]]
             jumps /= np.linalg.norm(jumps, axis=1, keepdims=True)
             moves, sizes = jumps @ fit.covariance, jumps @ fit.theta
             ratios = sizes / np.vecdot(moves, jumps)
             weakest = np.argmin(sizes * ratios)
             smooth = null_space(jumps[[weakest]]).T
             guess = smooth @ (fit.theta - moves[weakest] * ratios[weakest])
-            kept = np.delete(fit.kept, weakest)
+            kept = np.delete(fit.kept, 1 + weakest)
             yield (fit := self._maximize(kept, np.tensordot(smooth, fit.basis, 1), guess))
 
     def _maximize(self, kept: NDArray[np.intp], basis: Doubles, *guesses: Doubles) -> Fit:
@@ -94,8 +95,11 @@ class Likelihood:
 
     def _hump(self, kept: NDArray[np.intp]) -> Doubles:
         """A natural spline through three points of a hump is concave, so both its tails decay."""
-        corners, places = self._knots[kept[[0, len(kept) // 2, -1]]], origins(self._knots)
-        own = natural_basis(corners)[0]
+        knots, places = self._knots[kept], origins(self._knots)
+        margins = np.minimum(knots - knots[0], knots[-1] - knots)
+        corners = knots[[0, margins.argmax(), -1]]
+        # One that is low for its margin stays gentle, where any other would overshoot.
+        own = natural_basis(corners)[0] * 4 * margins.max() / np.ptp(knots)
         cells, distances = locate(corners, places)
         cells[0] = 0
         derivatives = (polyder(own[cells].T, power) / factorial(power) for power in range(POWERS))

@@ -59,7 +59,7 @@ class IcaFilters(PixelPatches):
         A response is the sum of a filter times a patch, plus its offset.
     """
 
-    _learnt = ("filters_", "offsets_")
+    _learnt = ("filters_", "offsets_", "normalized_")
 
     def __init__(
         self,
@@ -92,20 +92,22 @@ class IcaFilters(PixelPatches):
         """Learn the filters from patches at random places in the images."""
         self._check_settings()
         rng, images = make_rng(self.random_state), as_images(images)
+        size, wanted = int(self.size), int(self.n_patches)
         for step in _SAMPLING_STEPS:
             sets = self._new_patches(step).transform(images)
-            patches = sample_sets(sets, self.n_patches, rng, self.n_jobs).values
-            if len(patches) == self.n_patches:
+            patches = sample_sets(sets, wanted, rng, self.n_jobs).values
+            if len(patches) == wanted:
                 break
         if len(patches) <= self.n_filters:
             raise InputError(
                 f"{self.n_filters} filters need more patches than that, "
                 f"and the images have {len(patches)}"
             )
-        ica = Ica(self.n_filters, max_iter=self.max_iter, random_state=rng, n_jobs=self.n_jobs)
-        ica.fit(patches[:, : self.size**2])
-        self.filters_: Doubles = ica.components_.reshape(-1, self.size, self.size)
+        ica = Ica(self.dimension, max_iter=self.max_iter, random_state=rng, n_jobs=self.n_jobs)
+        ica.fit(patches[:, : size**2])
+        self.filters_: Doubles = ica.components_.reshape(-1, size, size)
         self.offsets_: Doubles = -ica.components_ @ ica.mean_
+        self.normalized_ = bool(self.normalize)
         self._prepare()
         return self
 
@@ -113,7 +115,7 @@ class IcaFilters(PixelPatches):
         """Draw the filters in rows, each from −max (black) to max (white), enlarged by ``zoom``."""
         check_is_fitted(self)
         check_whole("zoom", zoom, 1, 16)
-        count, side = len(self.filters_), self.filters_.shape[1] * zoom
+        count, side = len(self.filters_), self.filters_.shape[1] * int(zoom)
         columns = math.ceil(math.sqrt(count))
         sheet = Image.new("L", (columns * (side + 1) + 1, -(-count // columns) * (side + 1) + 1))
         for index, weights in enumerate(self.filters_):
@@ -143,11 +145,15 @@ class IcaFilters(PixelPatches):
         super()._check_settings()
         check_flag("normalize", self.normalize)
         check_whole("n_filters", self.n_filters, 1, int(self.size) ** 2 - bool(self.normalize))
-        check_whole("n_patches", self.n_patches, self.n_filters + 1, 10**7)
+        check_whole("n_patches", self.n_patches, self.dimension + 1, 10**7)
         Ica(max_iter=self.max_iter)._check_settings()
 
     def _prepare(self) -> None:
         count, size, step = int(self.n_filters), int(self.size), int(self.step)
+        if (np.shape(self.filters_), self.normalized_) != ((count, size, size), self.normalize):
+            raise InputError(
+                "n_filters, size and normalize are not those that were learnt; call fit"
+            )
         check_array("the bank of filters", self.filters_, (count, size, size))
         check_array("the filters' offsets", self.offsets_, (count,))
         self._patches, self._bank = self._new_patches(step), None

@@ -81,7 +81,7 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
         """Return a checked copy, which later changes to the settings do not reach."""
         self._check_settings()
         check_is_fitted(self)
-        return copy.copy(self)
+        return copy.deepcopy(self)  # which also prepares it for its present settings
 
     def _describe(self, image: ImageLike) -> DescriptorSet:
         pixels = read_image(image, self.pixels)

@@ -42,8 +42,13 @@ class Ica(Pca):
 
     @single_threaded_blas()
     def fit(self, values: NDArray[Any]) -> Self:
-        super().fit(values)
-        rank = np.count_nonzero(self.variances_ > _NOISE * self.variances_[0])
+        gains = np.ones(values.shape[1], np.float32)
+        if self.n_components == len(gains):
+            # With no direction to drop, units do not matter, and must not pass for noise.
+            ranges = np.subtract(values.max(axis=0), values.min(axis=0), dtype=np.float64)
+            gains = np.ldexp(gains, -np.frexp(ranges)[1].clip(-99, 99))
+        super().fit(values := values * gains)
+        rank = np.count_nonzero(self.variances_ > max(_NOISE * self.variances_[0], 1e-60))
         unmixing = np.zeros_like(self.components_)
         if rank:
             deviations = np.sqrt(self.variances_[:rank])
@@ -52,7 +57,10 @@ class Ica(Pca):
             rotation = find_rotation(white, start, self.max_iter, self.n_jobs)
             found = rotation / deviations @ self.components_[:rank]
             unmixing[:rank] = found[np.argsort(np.linalg.norm(found, axis=1))]
-        self.components_ = unmixing
+        self.mean_, self.components_ = self.mean_ / gains, unmixing * gains
+        self.variances_ = (
+            self.variances_ / float(gains.max()) ** 2
+        )  # low, so `Pca` errs towards centring
         self._prepare()
         return self
 

@@ -29,7 +29,8 @@ SUPPORTS = ("between", "above")
 SIGNATURES = ("simple", "centered", "normalized")
 MAX_BASIS = 2**24  # dimensions times knots squared
 
-_ROUNDING = 1e-5
+_LARGEST = float(np.finfo(np.float32).max)
+_ROUNDING = 2e-5  # what float32 descriptors and their sums may be off by, relative to their range
 
 
 @dataclass(eq=False, repr=False)
@@ -102,7 +103,7 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
 
         def learn(dimension: int) -> tuple[Doubles, Doubles]:
             values, own = sort_values(sample.values[:, dimension], weights)
-            knots = place_knots(values, own, int(self.n_knots))
+            knots = place_knots(values, own, int(self.n_knots), _ROUNDING)
             return knots, splines.measure_cells(knots, values, own)
 
         found = map_range(learn, sample.values.shape[1], self.n_jobs, "Placing knots")
@@ -115,7 +116,10 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
         signature = splines.means_of(self._basis, moments)
         if self._has_linear_term:
             signature[:, 0] = mean
-        out[:] = ((signature - self._origin) * self._gain).ravel()
+        signature = (signature - self._origin) * self._gain
+        if np.abs(signature).max() > _LARGEST:
+            raise InputError("the descriptors are too large for a signature in float32")
+        out[:] = signature.ravel()
 
     @property
     def _has_linear_term(self) -> bool:

@@ -106,7 +106,7 @@ def add_cell_sums(
     """Add the weighted values to ``firsts``, and one of two things to ``sums``.
 
     With ``counts_only``, row k gets the weight below ``edges[k]``. Otherwise each cell has
-     `POWERS` rows. Empty ``weights`` are all 1.
+    `POWERS` rows. Empty ``weights`` are all 1.
     """
     groups, whole = len(centre) // _GROUP, values.shape[1] // _GROUP
     # The odd length keeps the groups out of one another's cache sets.

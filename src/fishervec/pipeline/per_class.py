@@ -68,6 +68,8 @@ class PerClassScorer:
     ) -> None:
         if not isinstance(classifier, LinearClassifier):
             raise InputError("class vocabularies need a linear classifier")
+        if classifier.bounds_ is not None and len(classifier.bounds_) != len(classifier.coef_):
+            raise InputError("each class's signature needs ranges of its own")
         for part in encoder.encoders_.values():
             check_adaptable(part)
         counts = {name: len(vocabularies) for name, vocabularies in adapted.items()}

@@ -17,7 +17,7 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         "ImageClassifier": {"learnt": {"adapted": None}},
     },
     3: {
-        kind: {"settings": {"scaling": "channel"}}
+        kind: {"settings": {"scaling": "channel"}, "learnt": {"bounds": None}}
         for kind in ("LinearSvm", "SparseLogisticRegression", "MapDecoder")
     },
 }
