@@ -14,6 +14,7 @@ import fishervec as fv
 from benchmarks import peer_2011 as peer
 from benchmarks.harness import data_folder, race, report
 from benchmarks.r_logspline import run_r
+from experiments.pages import spread
 from fishervec.classifiers.svm import LinearSvm
 from fishervec.data.labels import read_labels
 from fishervec.descriptors.ica import Ica
@@ -22,13 +23,14 @@ from fishervec.descriptors.sampling import sample_sets
 from fishervec.metrics import summarize
 
 THREADS = 2
+SEEDS = 5
 
 
 def counting(paths):
     filters = fv.IcaFilters().fit(paths[::5])
     encoder = fv.SplineFisherVector(signature="simple", linear_term=False, n_jobs=1)
     encoder.fit(filters.transform(paths[::30]))
-    images = [own for own in map(fv.read_image, paths[1::50]) if own.shape == (256, 256)][:8]
+    images = [own for own in map(fv.read_image, paths[1::25]) if own.shape == (256, 256)][:24]
     bank = filters.filters_.astype(np.float32)
     knots = (encoder.knots_ - filters.offsets_[:, None]).astype(np.float32)
     spectra = peer.transform_filters(bank, (256, 256))
@@ -41,7 +43,7 @@ def counting(paths):
     contestants = {"fishervec": lambda: encoder.transform(filters.transform(images))}
     contestants |= {name: lambda own=own: list(map(own, images)) for name, own in peers.items()}
     with threadpool_limits(1):
-        seconds, results = race(contestants, 7)
+        seconds, results = race(contestants, 5)
     for name in peers:
         shares = np.diff(results[name], append=241**2) / 241**2
         assert np.abs(shares.reshape(len(images), -1) - results["fishervec"]).max() < 1e-2
@@ -93,18 +95,30 @@ def logspline():
 
 
 def boosting(train, test):
+    """One run's EER is too noisy to compare, so the filters are learnt afresh with each seed."""
+    runs = [race_classifiers(train, test, seed) for seed in range(SEEDS)]
+    seconds = {name: np.median([own[name] for own, _ in runs]) for name in runs[0][0]}
+    notes = {name: f"EER {spread([eers[name] for _, eers in runs], 3)}" for name in seconds}
+    report(
+        f"miml, 64 filters and 32 knots: learning and scoring, {THREADS} threads", seconds, notes
+    )
+
+
+def race_classifiers(train, test, seed):
     channel = {"descriptor": {"n_filters": 64}, "encoder": {"n_knots": 32}}
-    encoder = fv.ImageEncoder({"base": "leborgne2011", "channels": {"ica": channel}})
+    encoder = fv.ImageEncoder(
+        {"base": "leborgne2011", "channels": {"ica": channel}}, random_state=seed
+    )
     known, new = encoder.fit_transform(train.images), encoder.transform(test.images)
     targets, truth = (read_labels(own.labels, len(own.images)) for own in (train, test))
 
     def one_versus_all(**settings):
-        new_model = partial(HistGradientBoostingClassifier, random_state=0, **settings)
+        new_model = partial(HistGradientBoostingClassifier, random_state=seed, **settings)
         models = (new_model().fit(known, own) for own in targets.matrix.T)
         return np.column_stack([model.decision_function(new) for model in models])
 
     def ours(classifier):
-        classifier.set_params(n_jobs=THREADS)
+        classifier.set_params(random_state=seed, n_jobs=THREADS)
         return classifier.learn(known.copy(), targets, [slice(None)]).logits(new)
 
     contestants = {
@@ -114,19 +128,12 @@ def boosting(train, test):
         "the same, 32 bins, 3% of features": partial(
             one_versus_all, max_bins=32, max_features=0.03
         ),
-        "the same, with 500 stumps": partial(
-            one_versus_all, max_bins=32, max_features=0.03, max_depth=1, max_iter=500
-        ),
     }
     ours(fv.SharedBoosting(1))  # compiles
     seconds, scores = race(contestants, 1)
-    notes = {
-        name: f"EER {summarize(truth, own, 'sklearn')['mean_eer']:.3f}"
-        for name, own in scores.items()
+    return seconds, {
+        name: summarize(truth, own, "sklearn")["mean_eer"] for name, own in scores.items()
     }
-    report(
-        f"miml, 64 filters and 32 knots: learning and scoring, {THREADS} threads", seconds, notes
-    )
 
 
 def main():

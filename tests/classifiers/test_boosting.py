@@ -18,7 +18,9 @@ def tagged(count, seed):
 
 def test_it_ranks_as_well_as_scikit_learns_boosting_and_is_calibrated():
     (x, y), (new, truth) = tagged(1500, 0), tagged(5000, 1)
-    chances = fv.SharedBoosting(200).fit(x, y).predict_proba(new)
+    chances = (
+        fv.SharedBoosting(200, learning_rate=0.3, max_features=12).fit(x, y).predict_proba(new)
+    )
     for known, own, scores in zip(y.T, truth.T, chances.T, strict=True):
         peer = HistGradientBoostingClassifier(max_depth=1).fit(x, known).decision_function(new)
         assert roc_auc_score(own, scores) > roc_auc_score(own, peer) - 0.015
@@ -28,7 +30,7 @@ def test_it_ranks_as_well_as_scikit_learns_boosting_and_is_calibrated():
 
 
 def test_classes_that_follow_one_feature_share_its_stump():
-    model = fv.SharedBoosting(1).fit(*tagged(1500, 0))
+    model = fv.SharedBoosting(1, max_features=12).fit(*tagged(1500, 0))
     assert model.features_.tolist() == [0]
     assert (model.steps_ > 0).tolist() == [[True, True, False]]
     assert -0.2 < model.thresholds_[0] < 0.7

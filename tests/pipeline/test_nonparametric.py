@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fishervec as fv
 from tests import reference, samples
 
-CLASSIFIERS = [{}, {"type": "SharedBoosting", "n_rounds": 200}]
+CLASSIFIERS = [{}, {"type": "SharedBoosting", "n_rounds": 2000}]
 
 
 def small(classifier=None, **changes):

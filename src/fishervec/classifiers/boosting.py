@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_array, check_choice, check_real, check_whole, real_array
 from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.calibration import calibrate, decide, probabilities
-from fishervec.classifiers.stumps import Run, bin_features
+from fishervec.classifiers.stumps import Run, add_votes, bin_features
 from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered, single_threaded_blas, track
@@ -22,7 +22,7 @@ from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.storage.component import make_rng
 
 _WORK_TOGETHER = 10**8  # weights added up between two looks at the progress bar and at Ctrl-C
-_ROWS_TOGETHER = 4096
+_ROWS_TOGETHER = 256
 
 
 @dataclass(eq=False, repr=False)
@@ -38,7 +38,9 @@ class SharedBoosting(ClassifierMixin, Classifier):
     learning_rate : float
         The share of each stump that is kept.
     max_features : int
-        Each round chooses among this many features, drawn at random.
+        Each round chooses among this many features, drawn at random. The defaults suit
+        signatures, in which many values each tell a little. If only a few features matter, try
+        ``SharedBoosting(2000, learning_rate=0.3, max_features=64)``.
     folds : int
         Probabilities are calibrated on scores from this many more runs, each without one fold.
     random_state : int, optional
@@ -66,10 +68,10 @@ class SharedBoosting(ClassifierMixin, Classifier):
         "channel_weights_",
     )
 
-    n_rounds: int = 4000
+    n_rounds: int = 40_000
     _: KW_ONLY
-    learning_rate: float = 0.3
-    max_features: int = 32
+    learning_rate: float = 1
+    max_features: int = 4
     folds: int = 3
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
@@ -123,7 +125,9 @@ class SharedBoosting(ClassifierMixin, Classifier):
         return self
 
     def logits(self, signatures: Floats) -> Doubles:
-        return (signatures[..., self.features_] > self.thresholds_) @ self.steps_ + self.intercept_
+        return (
+            add_votes(signatures, self.features_, self.thresholds_, self.steps_) + self.intercept_
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -147,8 +151,10 @@ class SharedBoosting(ClassifierMixin, Classifier):
         together = math.ceil(_WORK_TOGETHER / (size * labels))
         starts = range(0, int(self.n_rounds), together)
         for start in track(starts, len(starts), "Boosting"):
-            rounds = range(start, min(start + together, int(self.n_rounds)))
-            candidates = np.array([rng.choice(pool, size, replace=False) for _ in rounds])
+            # Dealt from shuffled decks, so that every feature has its turn.
+            count = min(together, int(self.n_rounds) - start) * size
+            decks = rng.permuted(np.tile(pool, (math.ceil(count / len(pool)), 1)), axis=1)
+            candidates = decks.ravel()[:count].reshape(-1, size)
             list(map_ordered(methodcaller("advance", candidates), runs, self.n_jobs))
 
     def _check_settings(self) -> None:

@@ -1,6 +1,6 @@
 """Boosted stumps that classes share: binning the features, and running the rounds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from fishervec.kernels.boosting import BINS, boost, new_weights
 from fishervec.kernels.compiler import Doubles, Floats
 
 _COLUMNS_TOGETHER = 128
+_VOTES_TOGETHER = 2**18  # rows times stumps
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -39,6 +40,18 @@ def bin_features(features: Floats, n_jobs: int | None) -> tuple[Floats, NDArray[
     return edges, bins
 
 
+def add_votes(
+    rows: NDArray[Any], features: NDArray[Any], cuts: NDArray[Any], steps: Floats
+) -> Doubles:
+    """For each row, add up the steps of the stumps whose feature lies above their cut."""
+    total = np.zeros((*rows.shape[:-1], steps.shape[1]))
+    together = max(1, _VOTES_TOGETHER * rows.shape[-1] // rows.size)
+    for start in range(0, len(steps), together):
+        own = slice(start, start + together)
+        total += (rows[..., features[own]] > cuts[own]) @ steps[own]
+    return total
+
+
 class Stumps(NamedTuple):
     """A score is the intercept, plus the step of each stump whose feature is above its cut."""
 
@@ -48,7 +61,7 @@ class Stumps(NamedTuple):
     intercept: Doubles  # (classes,)
 
     def scores(self, bins: NDArray[np.uint8]) -> Doubles:
-        return (self.cuts < bins[self.features].T) @ self.steps + self.intercept
+        return add_votes(bins.T, self.features, self.cuts, self.steps) + self.intercept
 
 
 class Run:

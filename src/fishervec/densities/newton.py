@@ -67,18 +67,29 @@ class Likelihood:
             smooth = null_space(jumps[[weakest]]).T
             guess = smooth @ (fit.theta - moves[weakest] * ratios[weakest])
             kept = np.delete(fit.kept, 1 + weakest)
-            yield (fit := self._maximize(kept, np.tensordot(smooth, fit.basis, 1), guess))
+            yield (
+                fit := self._maximize(
+                    kept, np.tensordot(smooth, fit.basis, 1), guess, fit.likelihood - 1
+                )
+            )
 
-    def _maximize(self, kept: NDArray[np.intp], basis: Doubles, *guesses: Doubles) -> Fit:
+    def _maximize(
+        self, kept: NDArray[np.intp], basis: Doubles, guess: Doubles | None = None, least: float = 0
+    ) -> Fit:
+        """Start from ``guess`` if its likelihood is above ``least``."""
         observed = means_of(basis, self._moments)
 
         def measure(theta: Doubles) -> tuple[float, Doubles, Doubles]:
-            spline = np.tensordot(theta, basis, 1)
+            spline = (theta @ basis.reshape(len(basis), -1)).reshape(-1, POWERS)
             normalizer, moments = integrate(self._knots, spline, self._bounds)
             return float(theta @ observed) - normalizer, theta, moments
 
-        hump = np.tensordot(basis * self._units, self._hump(kept) * self._units)
-        likelihood, theta, moments = max(map(measure, [hump, *guesses]), key=itemgetter(0))
+        starts = [] if guess is None else [measure(guess)]
+        if not starts or starts[0][0] < least:
+            starts.append(
+                measure(np.tensordot(basis * self._units, self._hump(kept) * self._units))
+            )
+        likelihood, theta, moments = max(starts, key=itemgetter(0))
         if not np.isfinite(likelihood):  # the cells' widths differ by more than floats can bear
             return Fit(kept, basis, theta, np.eye(len(theta)), likelihood, converged=False)
         for _ in range(_MAX_STEPS):

@@ -19,7 +19,7 @@ from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.correlation import correlate, pack_bank, saves_time
 from fishervec.kernels.grids import Table
-from fishervec.kernels.linear import apply_map, pack_map
+from fishervec.kernels.linear import ROWS, apply_map, pack_map
 from fishervec.storage.component import RandomState, make_rng
 
 # A sample needs few of each image's patches. Odd steps do not keep time with JPEG's blocks.
@@ -60,6 +60,7 @@ class IcaFilters(PixelPatches):
     """
 
     _learnt = ("filters_", "offsets_", "normalized_")
+    _tile_rows = ROWS
 
     def __init__(
         self,

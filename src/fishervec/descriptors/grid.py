@@ -30,6 +30,8 @@ from fishervec.storage.component import Component
 MAX_SCALES = 16
 MAX_LENGTH = 1024  # of a step or a cell, in pixels
 
+_FEW_BLOCKS = 16  # the positions of more would only fill the cache
+
 
 # Fills an array of shape (patches, D), starting at a given row of the grid.
 RowWriter = Callable[[int, Floats], None]
@@ -39,6 +41,7 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
     """A descriptor computed on one regular grid for each size of patch and of image."""
 
     uses_color: ClassVar[bool] = False
+    _tile_rows: ClassVar[int] = 1  # that its kernel computes together
     step: int
     scales: Sequence[float]
     pixels: int | None
@@ -100,13 +103,15 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
         image = to_rgb(image) if self.uses_color else to_grey(image)
         rows, bands = image.reshape(len(image), -1), 3 if self.uses_color else 1
         geometry = int(self.step), self._patch_sizes(), tuple(self.scales)
-        for table, plan, blocks in lay_out(image.shape[:2], *geometry, limit):
+        for table, plan, blocks in lay_out(image.shape[:2], *geometry, limit, self._tile_rows):
             reduced = np.empty((plan.pixels if plan else 0, bands), np.float32)
             if plan:
                 resample(image, plan, reduced)
             write = self._writer(rows, reduced, table)
             for block in blocks:
-                positions = positions_of(block)
+                positions = (
+                    positions_of(block) if len(blocks) <= _FEW_BLOCKS else find_positions(block)
+                )
                 values = np.empty((len(positions), self.dimension), np.float32)
                 write(block.top, values)
                 yield DescriptorSet(values, positions)

@@ -61,8 +61,12 @@ def lay_out(
     sizes: tuple[PatchSize, ...],
     scales: tuple[float, ...],
     limit: int,
+    tile: int,
 ) -> list[Group]:
-    """Cut the grids, in order, into blocks of at most ``limit`` descriptors, or one row."""
+    """Cut the grids, in order, into blocks of at most ``limit`` descriptors, or one row.
+
+    If there is room, the rows of a block are a multiple of ``tile``.
+    """
     height, width = shape
     every = (
         Grid(round(height / scale), round(width / scale), step, size, scale)
@@ -75,6 +79,7 @@ def lay_out(
         table, reduced = tabulate(entries, shape)
         taps = [(cubic_taps(height, down), cubic_taps(width, across)) for down, across in reduced]
         rows = max(1, limit // grids[0].columns) if len(grids) == 1 else limit
+        rows = rows // tile * tile or rows
         blocks = [Block(grids, top, rows) for top in range(0, grids[0].rows, rows)]
         groups.append(Group(table, plan_resampling(taps) if taps else None, blocks))
     return groups
