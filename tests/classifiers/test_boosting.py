@@ -31,9 +31,9 @@ def test_it_ranks_as_well_as_scikit_learns_boosting_and_is_calibrated():
 
 def test_classes_that_follow_one_feature_share_its_stump():
     model = fv.SharedBoosting(1, max_features=12).fit(*tagged(1500, 0))
-    assert model.features_.tolist() == [0]
-    assert (model.steps_ > 0).tolist() == [[True, True, False]]
-    assert -0.2 < model.thresholds_[0] < 0.7
+    assert set(model.features_) == {0}
+    assert ((model.steps_ > 0) == [True, True, False]).all()
+    assert np.abs(model.thresholds_ - 0.25).max() < 0.5
 
 
 def test_each_form_of_labels_comes_back():

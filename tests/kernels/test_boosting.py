@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fishervec.classifiers.stumps import Run, bin_features
+from fishervec.classifiers.stumps import Run, average, bin_features
 from fishervec.data.labels import read_labels
 from tests import reference
 
@@ -26,6 +26,10 @@ def test_each_round_is_jointboosts(classes, rate):
         features, scores = [*features, feature], scores + rate * step
     assert run.stumps().features.tolist() == features
     assert_allclose(run.stumps().scores(bins), scores, atol=1e-4)
+    other = Run(bins[:, :50], targets.take(np.arange(50)), rate)
+    other.advance(np.ones((3, 1), np.int64))
+    mean = (scores + other.stumps().scores(bins)) / 2
+    assert_allclose(average([run.stumps(), other.stumps()]).scores(bins), mean, atol=1e-4)
 
 
 def test_bins_count_the_edges_below_and_share_the_examples_equally():

@@ -21,7 +21,9 @@ def probes():
     return [image for o in options for image in samples.textures(1, 500, strength=0.03, **o)[0]]
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-per-class"])
+@pytest.mark.parametrize(
+    "name", ["format-1", "format-2", "format-2-per-class", "format-3", "format-3-boosting"]
+)
 def test_each_format_gives_its_recorded_scores(name, tmp_path):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     fv.load(FIXTURES / f"{name}.fv").save(tmp_path / "again.fv")

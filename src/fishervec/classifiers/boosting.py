@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_array, check_choice, check_real, check_whole, real_array
 from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.calibration import calibrate, decide, probabilities
-from fishervec.classifiers.stumps import Run, add_votes, bin_features
+from fishervec.classifiers.stumps import Run, add_votes, average, bin_features
 from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered, single_threaded_blas, track
@@ -34,7 +34,7 @@ class SharedBoosting(ClassifierMixin, Classifier):
     Parameters
     ----------
     n_rounds : int
-        Stumps, for all classes together.
+        Stumps in each run, for all classes together.
     learning_rate : float
         The share of each stump that is kept.
     max_features : int
@@ -42,7 +42,8 @@ class SharedBoosting(ClassifierMixin, Classifier):
         signatures, in which many values each tell a little. If only a few features matter, try
         ``SharedBoosting(2000, learning_rate=0.3, max_features=64)``.
     folds : int
-        Probabilities are calibrated on scores from this many more runs, each without one fold.
+        There is one run without each fold. The model is their average, and its probabilities are
+        calibrated on their scores for those folds.
     random_state : int, optional
     n_jobs : int, optional
         Threads; -1 is all cores. The result does not depend on it.
@@ -50,8 +51,9 @@ class SharedBoosting(ClassifierMixin, Classifier):
     Attributes
     ----------
     classes_ : array of shape (C,)
-    features_, thresholds_ : arrays of shape (n_rounds,)
-    steps_ : array of shape (n_rounds, C)
+    features_, thresholds_ : arrays of shape (S,)
+        One for each distinct stump.
+    steps_ : array of shape (S, C)
         What a class's logit gains where the feature exceeds the threshold. It is 0 for the classes
         that do not share the stump.
     intercept_ : array of shape (C,)
@@ -107,15 +109,15 @@ class SharedBoosting(ClassifierMixin, Classifier):
         edges, bins = bin_features(signatures, self.n_jobs)
         folds = self.assign_folds(targets)
         held = [folds == fold for fold in np.unique(folds)]
-        runs = [Run(bins, targets, self.learning_rate)]
-        runs += [Run(bins[:, ~rows], targets.take(~rows), self.learning_rate) for rows in held]
+        runs = [Run(bins[:, ~rows], targets.take(~rows), self.learning_rate) for rows in held]
         self._advance(runs, np.flatnonzero(np.ptp(bins, axis=1)), targets.matrix.size)
 
         scores = np.empty(targets.matrix.shape)
-        for rows, run in zip(held, runs[1:], strict=True):
-            scores[rows] = run.stumps().scores(bins[:, rows])
+        found = [run.stumps() for run in runs]
+        for rows, stumps in zip(held, found, strict=True):
+            scores[rows] = stumps.scores(bins[:, rows])
         slopes, offsets, _ = calibrate(scores, targets)
-        features, cuts, steps, intercept = runs[0].stumps()
+        features, cuts, steps, intercept = average(found)
         self.classes_, self.label_form_ = targets.classes, targets.form
         self.n_features_in_, self.features_ = signatures.shape[1], features
         self.thresholds_, self.steps_ = edges[features, cuts], (steps * slopes).astype(np.float32)

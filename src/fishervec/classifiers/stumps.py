@@ -1,5 +1,6 @@
 """Boosted stumps that classes share: binning the features, and running the rounds."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,16 @@ class Stumps(NamedTuple):
 
     def scores(self, bins: NDArray[np.uint8]) -> Doubles:
         return add_votes(bins.T, self.features, self.cuts, self.steps) + self.intercept
+
+
+def average(models: Sequence[Stumps]) -> Stumps:
+    """Return the model whose scores are the mean of theirs. Equal stumps become one."""
+    places = np.concatenate([model.features * BINS + model.cuts for model in models])
+    distinct, rows = np.unique(places, return_inverse=True)
+    steps = np.zeros((len(distinct), len(models[0].intercept)), np.float32)
+    np.add.at(steps, rows, np.vstack([model.steps / len(models) for model in models]))
+    intercept = np.mean([model.intercept for model in models], axis=0)
+    return Stumps(distinct // BINS, distinct % BINS, steps, intercept)
 
 
 class Run:

@@ -108,7 +108,7 @@ def _flatten(value: Any, name: str, arrays: Arrays | None) -> Any:
                     for key in value._learnt
                 },
             }
-        case np.ndarray() if arrays is not None and value.dtype.kind == "f":
+        case np.ndarray() if arrays is not None and value.dtype.kind in "fi":
             arrays[name] = np.ascontiguousarray(value)
             return {"array": name}
         case np.ndarray() | np.generic():
