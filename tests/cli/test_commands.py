@@ -174,3 +174,22 @@ def test_a_voc_folder_with_a_borrowed_vocabulary(home, run):
 def test_info_on_the_papers_systems(home, run, system, fact):
     fv.ImageClassifier(samples.small(system)).fit(*fv.read_dataset("train")).save("new.fv")
     assert fact in " ".join(run("info", "new.fv")[1].split())
+
+
+def test_boosting_on_ica_filters_from_a_vcdt_file(home, run):
+    for part in ("train", "test"):
+        lines = (
+            f"{path} {int(label == 'across')} {int(label != 'down')}\n"
+            for path, label in zip(*fv.read_dataset(part), strict=True)
+        )
+        (home / f"{part}.txt").write_text("".join(lines))
+    (home / "boost.toml").write_text(
+        'base = "leborgne2011"\npixels = 2304\nchannels.ica.descriptor.n_filters = 16\n'
+        'classifier = { type = "SharedBoosting", n_rounds = 2000 }\n'
+    )
+    assert run("train", "train.txt", "-o", "new.fv", "--recipe", "boost.toml")[0] == 0
+    figures = json.loads(run("evaluate", "new.fv", "test.txt", "--format", "json")[1])
+    assert {name: own["images"] for name, own in figures["classes"].items()} == {"0": 2, "1": 4}
+    assert figures["mean_eer"] == 0
+    stumps = len(fv.load("new.fv").classifier_.steps_)
+    assert f"SharedBoosting, {stumps:,} stumps" in run("info", "new.fv")[1]

@@ -58,7 +58,7 @@ def test_given_knots_give_rs_density(name):
     extra = "".join(f", {side[0]}bound = {value}" for side, value in bounds.items())
     code = f"doldlogspline(x, oldlogspline(x, knots = t, delete = FALSE{extra}))"
     ours = fv.Logspline(knots, delete=False, **bounds).fit(x)
-    assert_allclose(ours.pdf(x), run_r(code, x=x, t=knots), rtol=2e-3)
+    assert_allclose(ours.pdf(x), run_r(code, x=x, t=knots), rtol=1e-4)
 
 
 @needs_r
