@@ -67,8 +67,8 @@ def _fit(encoders, descriptor, train, seed):
     for name, encoder in encoders.items():
         if (key := _learning(encoder)) not in learnt:
             learnt[key] = encoder.set_params(random_state=seed).fit([sample])
-        # Copying prepares an encoder for its new settings.
-        fitted[name] = copy.copy(copy.copy(learnt[key]).set_params(**encoder.get_params()))
+        fitted[name] = copy.copy(learnt[key]).set_params(**encoder.get_params())
+        fitted[name]._prepare()
     return fitted
 
 

@@ -87,14 +87,11 @@ class LinearClassifier(Classifier):
             tasks = track(each, len(targets.classes), "Learning classes")
         solutions, centres, bounds = [], [], []
         for matrix, own in tasks:
-            gains = np.ones(matrix.shape[1], np.float32)
+            mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
             if self.scaling == "range":
                 bounds.append(np.array([matrix.min(axis=0), matrix.max(axis=0)]))
-                ranges = np.ptp(bounds[-1], axis=0)
-                gains = np.divide(1, ranges, np.zeros_like(ranges), where=ranges > _NO_RANGE)
-            mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
             matrix -= mean
-            matrix *= gains
+            gains = _divide_by_ranges(matrix, bounds[-1]) if bounds else np.float32(1)
             solution = self._fuse(matrix, own, channels, folds)
             solutions.append(solution._replace(coef=solution.coef * gains))
             centres.append(solutions[-1].coef @ mean.astype(np.float64))
@@ -170,6 +167,14 @@ class MapDecoder(LinearClassifier):
 
 def equal_shares(channels: Sequence[slice]) -> list[float]:
     return [1 / len(channels)] * len(channels)
+
+
+def _divide_by_ranges(signatures: Floats, bounds: Floats) -> Floats:
+    """Scale each column in place, and return the factors."""
+    ranges = np.ptp(bounds, axis=0)
+    gains = np.divide(1, ranges, np.zeros_like(ranges), where=ranges > _NO_RANGE)
+    signatures *= gains
+    return gains
 
 
 def standardize(signatures: Floats, channels: Sequence[slice]) -> Floats:

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.densities.statistics import as_weights
-from fishervec.descriptors.sets import check_dimension
+from fishervec.densities.statistics import as_floats, as_weights
 from fishervec.errors import InputError
 from fishervec.kernels.cells import POWERS, PackedKnots, add_cell_sums
 from fishervec.kernels.compiler import Doubles, aligned_zeros
@@ -31,14 +30,8 @@ class CellStatistics:
 
     def add(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> None:
         """Add descriptors of shape (T, D)."""
-        check_dimension(values, self.shape[0])
-        knots, shares = self.knots, as_weights(weights)
-        if values.dtype != np.float32:
-            # Centred before it is rounded, data far from the origin keep their precision.
-            values = np.subtract(values, knots.centre[: self.shape[0]], dtype=np.float64)
-            knots = knots._replace(centre=np.zeros_like(knots.centre))
-        with np.errstate(over="ignore"):
-            values = np.ascontiguousarray(values, np.float32)
+        values, knots = as_floats(values, self.knots, self.shape[0])
+        shares = as_weights(weights)
         add_cell_sums(values, shares, *knots, self.counts_only, self._sums[0], self._sums[1:])
         self.total += len(values) if weights is None else shares.sum(dtype=np.float64)
 

@@ -42,7 +42,9 @@ def join(universal: Mixture, adapted: Mixture) -> Mixture:
 
 
 def assign(block: DescriptorSet, universal: PackedMixture, counting: Counting) -> Assigned:
-    values, (centre, scales, _, groups, peaks) = as_floats(block.values, universal)
+    values, (centre, scales, _, groups, peaks) = as_floats(
+        block.values, universal, len(universal.centre)
+    )
     log_densities = np.empty(len(values), np.float32)
     listed = list_posteriors(values, centre, scales, groups, peaks, *counting[:2], log_densities)
     check_likelihood(log_densities.sum())
@@ -57,7 +59,7 @@ def add_joined(sums: Statistics, assigned: Assigned) -> None:
     block, universal, log_densities, listed = assigned
     rivals = np.empty(len(block), np.float32)
     sums.add(block.values, block.weights, rivals, log_densities)
-    values, (centre, scales, shifts, *_) = as_floats(block.values, universal)
+    values, (centre, scales, shifts, *_) = as_floats(block.values, universal, len(universal.centre))
     given = values, as_weights(block.weights), log_densities, rivals
     half = sums.counts[: len(scales)], *sums.moments[:, : len(scales)]
     sums.log_likelihood -= add_listed(

@@ -67,11 +67,8 @@ class Likelihood:
             smooth = null_space(jumps[[weakest]]).T
             guess = smooth @ (fit.theta - moves[weakest] * ratios[weakest])
             kept = np.delete(fit.kept, 1 + weakest)
-            yield (
-                fit := self._maximize(
-                    kept, np.tensordot(smooth, fit.basis, 1), guess, fit.likelihood - 1
-                )
-            )
+            basis = np.tensordot(smooth, fit.basis, 1)
+            yield (fit := self._maximize(kept, basis, guess, least=fit.likelihood - 1))
 
     def _maximize(
         self, kept: NDArray[np.intp], basis: Doubles, guess: Doubles | None = None, least: float = 0

@@ -45,11 +45,10 @@ class Distribution:
         starts[0] = starts[0, ::-1]
         self._cells = np.arange(len(starts)).repeat(starts.shape[1] - 1)
         self._starts, self._widths = starts[:, :-1].ravel(), np.diff(starts).ravel()
-        self._origins = origins(knots)[self._cells]
-        self._edges = self._origins + self._starts
-        self._masses = self._mass(np.arange(len(self._cells)), self._widths)
-        self._below = self._masses.cumsum() - self._masses
-        self._total = self._below[-1] + self._masses[-1]
+        self._edges = origins(knots)[self._cells] + self._starts
+        masses = self._mass(np.arange(len(self._cells)), self._widths)
+        self._below = masses.cumsum() - masses
+        self._total = self._below[-1] + masses[-1]
 
     def cdf(self, values: Doubles) -> Doubles:
         def block(own: Doubles) -> Doubles:

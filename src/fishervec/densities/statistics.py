@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.descriptors.sets import check_dimension
 from fishervec.errors import InputError
+from fishervec.kernels.cells import PackedKnots
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 from fishervec.kernels.mixture import PackedMixture, add_statistics
+
+Packed = TypeVar("Packed", PackedMixture, PackedKnots)
 
 NOTHING = np.empty(0, np.float32)
 
@@ -64,7 +67,7 @@ class Statistics:
         rivals: Floats = NOTHING,
     ) -> None:
         """Add descriptors of shape (T, D). Their log p(x) go into ``log_densities``, if given."""
-        values, mixture = as_floats(values, self.mixture)
+        values, mixture = as_floats(values, self.mixture, len(self.mixture.centre))
         shares = as_weights(weights)
         rows = slice(-len(mixture.scales), None)  # of a joined mixture, the second half
         sums = self.counts[rows], self.moments[0, rows], self.moments[1, rows]
@@ -83,14 +86,16 @@ class Statistics:
         return self
 
 
-def as_floats(values: NDArray[Any], mixture: PackedMixture) -> tuple[Floats, PackedMixture]:
-    """Return descriptors as the kernels take them, and the mixture that goes with them."""
-    check_dimension(values, len(mixture.centre))
+def as_floats(values: NDArray[Any], packed: Packed, dimension: int) -> tuple[Floats, Packed]:
+    """Return descriptors as the kernels take them, and the mixture or knots that go with them."""
+    check_dimension(values, dimension)
     if values.dtype != np.float32:
         # Centred before it is rounded, data far from the origin keep their precision.
-        values = np.subtract(values, mixture.centre, dtype=np.float64)
-        mixture = mixture._replace(centre=np.zeros_like(mixture.centre))
-    return np.ascontiguousarray(values, np.float32), mixture
+        with np.errstate(over="ignore"):  # the sums will show it
+            centred = np.subtract(values, packed.centre[:dimension], dtype=np.float64)
+            values = centred.astype(np.float32)
+        packed = packed._replace(centre=np.zeros_like(packed.centre))
+    return np.ascontiguousarray(values), packed
 
 
 def as_weights(weights: NDArray[Any] | None) -> Floats:

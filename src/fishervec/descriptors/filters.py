@@ -30,7 +30,7 @@ class IcaFilters(PixelPatches):
     """The responses of filters learnt from grey patches by PCA and FastICA.
 
     Over the patches that they were learnt from, the responses have mean 0 and variance 1. The
-    defaults are those of Le Borgne and Muñoz Fuentes 2011.
+    default numbers and size of filters and patches are those of Le Borgne and Muñoz Fuentes 2011.
 
     Parameters
     ----------

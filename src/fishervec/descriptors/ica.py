@@ -58,9 +58,8 @@ class Ica(Pca):
             found = rotation / deviations @ self.components_[:rank]
             unmixing[:rank] = found[np.argsort(np.linalg.norm(found, axis=1))]
         self.mean_, self.components_ = self.mean_ / gains, unmixing * gains
-        self.variances_ = (
-            self.variances_ / float(gains.max()) ** 2
-        )  # low, so `Pca` errs towards centring
+        # No more than the values' own, so that `Pca` errs towards centring them first.
+        self.variances_ = self.variances_ / float(gains.max()) ** 2
         self._prepare()
         return self
 

@@ -10,11 +10,7 @@ from numpy.typing import NDArray
 from fishervec.checks import check_array, check_choice, check_flag, check_whole
 from fishervec.densities import splines
 from fishervec.densities.cell_statistics import CellStatistics
-from fishervec.densities.knots import (
-    MAX_KNOTS,
-    place_knots,
-    sort_values,
-)
+from fishervec.densities.knots import MAX_KNOTS, place_knots, sort_values
 from fishervec.descriptors.ica import Ica
 from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sets import DescriptorSet
@@ -37,8 +33,8 @@ _ROUNDING = 2e-5  # what float32 descriptors and their sums may be off by, relat
 class SplineFisherVector(SetEncoder[CellStatistics]):
     """Turn each set of local descriptors into the means of a spline basis, dimension by dimension.
 
-    Less their means over the training descriptors, these are the gradient of the set's mean
-    log-likelihood under one `Logspline` for each dimension. An empty set gives zeros.
+    With the natural basis, the centred signature is the gradient of the set's mean log-likelihood
+    under one `Logspline` for each dimension. The others simplify that. An empty set gives zeros.
 
     Parameters
     ----------

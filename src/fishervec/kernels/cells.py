@@ -44,10 +44,8 @@ def pack_knots(knots: Doubles) -> PackedKnots:
     dimension, count = knots.shape
     centre, gain = aligned_zeros(2, round_up(dimension, _GROUP))
     centre[:dimension] = knots[:, count // 2]
-    # A power of two rounds nothing.
-    gain[:dimension] = 2.0 ** -np.frexp(np.abs(knots.T - centre[:dimension]).max(axis=0))[1].clip(
-        -99
-    )
+    reach = np.abs(knots.T - centre[:dimension]).max(axis=0)
+    gain[:dimension] = 2.0 ** -np.frexp(reach)[1].clip(-99)  # a power of two rounds nothing
     edges = aligned_zeros(round_up(count, _TOGETHER) + 2, len(centre))
     edges[0], edges[count + 1 :] = -np.inf, np.inf
     edges[1 : count + 1, :dimension] = (knots.T - centre[:dimension]) * gain[:dimension]

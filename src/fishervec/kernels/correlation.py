@@ -21,10 +21,11 @@ from fishervec.kernels.compiler import (
     round_up,
     routine,
     scratch,
+    step,
 )
 from fishervec.kernels.grids import STEP, image_of, patches_of
 from fishervec.kernels.linear import ROWS, multiply_tile, store_clipped
-from fishervec.kernels.simd import broadcast, load, store
+from fishervec.kernels.simd import Vector, broadcast, load, store
 from fishervec.kernels.target import WIDE
 
 _GROUP = WIDE // 2  # filters whose real and imaginary parts fill one vector
@@ -39,15 +40,15 @@ class PackedBank(NamedTuple):
     offsets: Floats  # (groups, _GROUP)
 
 
-def saves_time(size: int, step: int) -> bool:
+def saves_time(size: int, stride: int) -> bool:
     """Whether this takes clearly fewer multiplications than filtering each patch."""
-    return _count_frequencies(size, step) * (4 * size / _SEGMENT + 1) < 0.7 * size**2
+    return _count_frequencies(size, stride) * (4 * size / _SEGMENT + 1) < 0.7 * size**2
 
 
-def pack_bank(filters: Doubles, offsets: Doubles, step: int) -> PackedBank:
-    """Lay out filters of shape (count, size, size), for patches that are ``step`` apart."""
+def pack_bank(filters: Doubles, offsets: Doubles, stride: int) -> PackedBank:
+    """Lay out filters of shape (count, size, size), for patches that are ``stride`` apart."""
     count, size, _ = filters.shape
-    frequencies, reach = _count_frequencies(size, step), (_SEGMENT - 1) * step
+    frequencies, reach = _count_frequencies(size, stride), (_SEGMENT - 1) * stride
     angles = np.pi * (np.arange(frequencies) + 0.5) / frequencies
 
     def waves(places: np.ndarray) -> np.ndarray:
@@ -62,14 +63,14 @@ def pack_bank(filters: Doubles, offsets: Doubles, step: int) -> PackedBank:
     own = own.reshape(-1, _GROUP, size, frequencies).transpose(0, 3, 2, 1) / frequencies
     spectra = aligned_zeros(len(own) * frequencies, 2 * size, WIDE)
     spectra[:] = np.stack([own.real, own.imag, -own.imag, own.real], axis=3).reshape(spectra.shape)
-    outwards = waves((np.arange(_HALF) + 0.5) * step).ravel()
+    outwards = waves((np.arange(_HALF) + 0.5) * stride).ravel()
     inverse = np.array([outwards.real, outwards.imag], np.float32)
     padded = np.pad(offsets, (0, spare)).astype(np.float32)
     return PackedBank(forward, spectra, inverse, padded.reshape(-1, _GROUP))
 
 
-def _count_frequencies(size: int, step: int) -> int:
-    return ((_SEGMENT - 1) * step + size + 1) // 2
+def _count_frequencies(size: int, stride: int) -> int:
+    return ((_SEGMENT - 1) * stride + size + 1) // 2
 
 
 @routine
@@ -89,6 +90,55 @@ def _transform_rows(image: Floats, pitch: int, segments: int, forward: Floats) -
                 spectra[segment, k, y, 0] = spectrum[2 * k]
                 spectra[segment, k, y, 1] = spectrum[2 * k + 1]
     return spectra.reshape(-1)
+
+
+@step
+def _multiply(
+    image: Floats,
+    start: int,
+    height: int,
+    stride: int,
+    rows: int,
+    spectra: Floats,
+    group: int,
+    products: Floats,
+) -> None:
+    """Multiply a segment's spectra by a group of filters', for up to `ROWS` rows of patches."""
+    frequencies, zero = products.shape[1], broadcast(0, WIDE)
+    for k in range(frequencies):
+        panel = (spectra, group * frequencies + k, 0)
+        tile = multiply_tile(image, start + 2 * k * height, 2 * stride, rows, panel, zero)
+        for row in range(ROWS):
+            store(products, (row, k, 0), tile[row])
+
+
+@step
+def _invert(
+    products: Floats,
+    row: int,
+    cosines: Floats,
+    sines: Floats,
+    offset: Vector,
+    out: Floats,
+    place: tuple[int, int, int],
+    spare: Floats,
+) -> None:
+    """Turn one row of products into a segment's responses, from its middle outwards.
+
+    ``place`` is that middle and the end of its line, as rows of ``out``, then the first column.
+    """
+    middle, end, column = place
+    frequencies, zero = products.shape[1], broadcast(0, _GROUP)
+    for near in range(0, _HALF, ROWS):
+        start = near * frequencies
+        even = multiply_tile(cosines, start, frequencies, ROWS, (products, row, 0), offset)
+        odd = multiply_tile(sines, start, frequencies, ROWS, (products, row, _GROUP), zero)
+        for i in range(ROWS):
+            left, right = middle - 1 - near - i, middle + near + i
+            if left < end:
+                store_clipped(out, left, column, even[i] + odd[i], spare)
+            if right < end:
+                store_clipped(out, right, column, even[i] - odd[i], spare)
 
 
 @kernel
@@ -118,32 +168,10 @@ def correlate(
             for top in range(0, rows, ROWS):
                 count = min(ROWS, rows - top)
                 for segment in range(segments):
-                    for k in range(frequencies):
-                        start = 2 * ((segment * frequencies + k) * height + top * stride)
-                        panel = (spectra, group * frequencies + k, 0)
-                        tile = multiply_tile(
-                            image, start, 2 * stride, count, panel, broadcast(0, WIDE)
-                        )
-                        for row in range(ROWS):
-                            store(products, (row, k, 0), tile[row])
+                    start = 2 * (segment * frequencies * height + top * stride)
+                    _multiply(image, start, height, stride, count, spectra, group, products)
                     for row in range(count):
+                        line = (top + row) * columns
+                        place = (line + segment * _SEGMENT + _HALF, line + columns, group * _GROUP)
                         offset = load(offsets, (group, 0), _GROUP)
-                        for near in range(0, _HALF, ROWS):
-                            start, zero = near * frequencies, broadcast(0, _GROUP)
-                            even = multiply_tile(
-                                cosines, start, frequencies, ROWS, (products, row, 0), offset
-                            )
-                            odd = multiply_tile(
-                                sines, start, frequencies, ROWS, (products, row, _GROUP), zero
-                            )
-                            middle, line = segment * _SEGMENT + _HALF, (top + row) * columns
-                            for i in range(ROWS):
-                                left, right = middle - 1 - near - i, middle + near + i
-                                if left < columns:
-                                    response = even[i] + odd[i]
-                                    store_clipped(out, line + left, group * _GROUP, response, spare)
-                                if right < columns:
-                                    response = even[i] - odd[i]
-                                    store_clipped(
-                                        out, line + right, group * _GROUP, response, spare
-                                    )
+                        _invert(products, row, cosines, sines, offset, out, place, spare)
