@@ -28,6 +28,20 @@ def draw(name, count=2000):
     return CASES[name][0].rvs(count, np.random.default_rng(0)), CASES[name][1]
 
 
+def run_r_with_knots(code, x, knots):
+    """Given knots, logspline 2.1.22 allots too few coefficients to its C code, and may crash.
+
+    They get the room here that they have otherwise, and R checks that nothing writes past it.
+    """
+    repair = (
+        "options(CBoundsCheck = TRUE); "
+        "roomy <- function(...) { given <- list(...); "
+        "given$cf <- c(given$cf, double(50)); do.call(.C, given) }; "
+        "body(oldlogspline) <- do.call(substitute, list(body(oldlogspline), list(.C = roomy)))"
+    )
+    return run_r(f"{repair}; {code}", x=x, t=knots)
+
+
 def expectation(density, function):
     edges = [density.lower, *density.knots_, density.upper]
     pieces = itertools.pairwise(edges)
@@ -58,7 +72,7 @@ def test_given_knots_give_rs_density(name):
     extra = "".join(f", {side[0]}bound = {value}" for side, value in bounds.items())
     code = f"doldlogspline(x, oldlogspline(x, knots = t, delete = FALSE{extra}))"
     ours = fv.Logspline(knots, delete=False, **bounds).fit(x)
-    assert_allclose(ours.pdf(x), run_r(code, x=x, t=knots), rtol=1e-4)
+    assert_allclose(ours.pdf(x), run_r_with_knots(code, x, knots), rtol=1e-4)
 
 
 @needs_r
@@ -68,7 +82,8 @@ def test_deletion_keeps_the_knots_that_r_keeps(name, penalty):
     x, _ = draw(name)
     knots = np.quantile(x, [0, 0.01, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.99, 1])
     code = f"fit <- oldlogspline(x, knots = t, penalty = {penalty}); t[fit$coef[-(1:2)] != 0]"
-    assert_allclose(fv.Logspline(knots, penalty=penalty).fit(x).knots_, run_r(code, x=x, t=knots))
+    ours = fv.Logspline(knots, penalty=penalty).fit(x)
+    assert_allclose(ours.knots_, run_r_with_knots(code, x, knots))
 
 
 @pytest.mark.parametrize("name", CASES)
