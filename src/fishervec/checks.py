@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from fishervec.errors import InputError
 
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
@@ -30,6 +32,11 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
+def check_kind(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be a {kind.__name__}, not a {type(value).__name__}")
+
+
 def check_list(name: str, value: object, longest: int) -> None:
     is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
     if not is_list or not 1 <= len(value) <= longest:  # type: ignore[arg-type]
@@ -38,7 +45,7 @@ def check_list(name: str, value: object, longest: int) -> None:
 
 def check_array(name: str, value: object, shape: tuple[int | None, ...]) -> None:
     """Require finite floats of this shape, in which None stands for any size above 0."""
-    if not isinstance(value, np.ndarray) or value.dtype.kind != "f" or value.ndim != len(shape):
+    if not isinstance(value, np.ndarray) or value.dtype not in _FLOATS or value.ndim != len(shape):
         raise InputError(f"{name} must be a {len(shape)}-dimensional array of floats")
     if any(size != (wanted or size or 1) for size, wanted in zip(value.shape, shape, strict=True)):
         raise InputError(f"{name} has the shape {value.shape}, which does not fit the other arrays")
@@ -46,8 +53,15 @@ def check_array(name: str, value: object, shape: tuple[int | None, ...]) -> None
         raise InputError(f"{name} holds NaN or infinity")
 
 
+def as_array(name: str, value: object) -> NDArray[Any]:
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} must have rows of equal length") from error
+
+
 def real_array(name: str, value: ArrayLike, ndim: int) -> NDArray[Any]:
-    array = np.asarray(value)
+    array = as_array(name, value)
     if array.ndim != ndim or array.dtype.kind not in "buif" or not array.size:
         raise InputError(
             f"{name} must be a {ndim}-dimensional array of real numbers, "

@@ -30,7 +30,7 @@ def test_train_evaluate_and_info(home, run):
     figures = json.loads(run("evaluate", "new.fv", "test", "--format", "json")[1])
     assert list(figures.pop("classes")) == list(samples.TEXTURES)
     best = ["accuracy", "mean_class_accuracy", "mean_auc", "mean_average_precision", "mean_max_f1"]
-    assert figures == dict.fromkeys(best, 1) | {"images": 6, "mean_eer": 0}
+    assert figures == dict.fromkeys(best, 1) | {"images": 6, "mean_eer": 0, "seen_in_training": 0}
     assert "mean class accuracy 1.000" in " ".join(run("evaluate", "new.fv", "test")[1].split())
     described = " ".join(run("info", "new.fv")[1].split())
     for fact in ("recipe fast seed 3", "15 images", "DenseSift(bin_sizes=(4, 12)", "diagonal 5"):

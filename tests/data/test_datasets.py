@@ -61,11 +61,9 @@ def test_tables(text, labels, tmp_path):
     [
         ("", "empty"),
         ("image,label\n", "no images"),
-        ("a.jpg,x\nb.jpg,y\n", "must be a header"),
-        ("image;label\na.jpg;x\n", "separated by commas"),
         ("image,label\nd.jpg,x\n", r"line 2: there is no image .*d\.jpg"),
         ("image,label\na.jpg,x,y\n", "line 2 has 3 columns"),
-        ("image,x,y\na.jpg,1,2\n", "'y' must hold 0 or 1"),
+        ("image,x,y\na.jpg,1,2\nb.jpg,0,1\n", "'y' must hold 0 or 1"),
         ("image,x,x\na.jpg,1,0\n", "name of its own"),
         ("image,label\na.jpg,x\na.jpg,y\n", "line 3: a.jpg is listed again"),
         (b"image,label\na.jpg,\xe9t\xe9\n", "UTF-8"),

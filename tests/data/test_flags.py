@@ -30,8 +30,8 @@ def test_concepts_are_numbered_from_0(tmp_path, text):
 
 
 def test_other_numbers_in_the_first_line_are_named(tmp_path):
-    with pytest.raises(fv.InputError, match="line 1: the column '1' must hold 0 or 1, not '-1'"):
-        read(tmp_path, "c.png 1 -1")
+    with pytest.raises(fv.InputError, match="line 1: the column '1' must hold 0 or 1, not '2'"):
+        read(tmp_path, "c.png 1 2")
 
 
 def test_one_flag_is_a_tag(tmp_path):

@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from fishervec.data.images import resize
+from fishervec.data.levels import array_levels
+from fishervec.data.raster import from_samples
+from fishervec.data.resizing import resize
 from fishervec.kernels import elementary, simd
 from fishervec.kernels.linear import apply_map, pack_map
 from fishervec.kernels.normalization import normalize
@@ -48,7 +50,7 @@ def test_affine_map(count, inputs, outputs, extra):
         ((40, 50), (20, 25)),
         ((31, 17), (70, 41)),
         ((1, 1), (5, 4)),
-        ((3, 300), (9, 7)),
+        ((3, 220), (9, 7)),
         ((1500, 900), (90, 54)),
     ],
 )
@@ -58,7 +60,9 @@ def test_resizing_equals_pillows_bicubic(bands, before, after):
         Image.fromarray(image[..., band]).resize(after[::-1], Image.Resampling.BICUBIC)
         for band in range(bands)
     ]
-    assert_allclose(np.atleast_3d(resize(image, *after)), np.dstack(expected).clip(0, 1), atol=1e-5)
+    assert_allclose(
+        resize(from_samples(image, array_levels), *after), np.dstack(expected).clip(0, 1), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("size", [1, 63, 1000])

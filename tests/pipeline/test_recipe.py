@@ -31,7 +31,7 @@ def test_a_file_sets_what_it_names_and_leaves_the_rest(tmp_path):
         ("channels", "channel", "did you mean channels"),
         ("n_components = 4", 'gradients = ["mean"]', "one of weights, means"),
         ("n_components = 4", "pyramid = [1, 2]", r"\(rows, columns\)"),
-        ("8 }", "8", "not TOML"),
+        ("8 }", "8", "not valid TOML"),
     ],
 )
 def test_mistakes_are_located(old, new, message, tmp_path):

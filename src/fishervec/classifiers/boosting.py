@@ -15,7 +15,7 @@ from fishervec.checks import check_array, check_choice, check_real, check_whole,
 from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.calibration import calibrate, decide, probabilities
 from fishervec.classifiers.stumps import Run, add_votes, average, bin_features
-from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
+from fishervec.data.labels import FORMS, Targets, as_classes, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
 from fishervec.execution import map_ordered, single_threaded_blas, track
 from fishervec.kernels.compiler import Doubles, Floats
@@ -166,7 +166,8 @@ class SharedBoosting(ClassifierMixin, Classifier):
         check_whole("max_features", self.max_features, 1, 2**31)
 
     def _prepare(self) -> None:
-        self.classes_, self.features_ = np.array(self.classes_), np.array(self.features_)
+        self.classes_ = as_classes(self.classes_)
+        self.features_ = real_array("the stumps' features", self.features_, 1)
         check_choice("the form of the labels", self.label_form_, FORMS)
         check_array("the stumps' thresholds", self.thresholds_, self.features_.shape)
         check_array("the stumps' steps", self.steps_, (*self.features_.shape, len(self.classes_)))

@@ -1,6 +1,7 @@
 """Labelled images, in whichever layout they come."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,12 +22,24 @@ def read_dataset(
     images: str | os.PathLike[str] | None = None,
     *,
     split: str | None = None,
+    label_columns: str | Sequence[str] = (),
+    allow_missing: bool = False,
 ) -> Dataset:
     """Return the image paths and labels of class folders, a label table or a VOC folder.
 
     Labels are one string an image if every image has exactly one, and a list an image otherwise.
-    A table's file names start from its own folder, or from ``images``. A VOC folder needs a
-    ``split``, and gives `Tags`.
+
+    Parameters
+    ----------
+    path : path
+    images : path, optional
+        The folder of a table's images, if that is not the table's own.
+    split : str, optional
+        The part of a VOC folder. Its labels are `Tags`.
+    label_columns : str or list of str
+        The headings of a table's labels, where it has other columns that could be meant.
+    allow_missing : bool
+        Keep listed images that do not exist, for ``skip_unreadable`` to leave out.
     """
     path = Path(path)
     with naming(path):
@@ -34,13 +47,19 @@ def read_dataset(
             raise InputError("no such file or folder")
         if path.is_dir() and images is not None:
             raise InputError("is a folder, and a folder of images goes only with a table")
+        if path.is_dir() and label_columns:
+            raise InputError("is a folder, and label columns go only with a table")
         if voc := path.is_dir() and find_voc(path):
-            return Dataset(*read_voc(voc, split))
+            return Dataset(*read_voc(voc, split, allow_missing))
         if split is not None:
             raise InputError("has no ImageSets folder, and a split goes only with a VOC folder")
         if path.is_dir():
             return Dataset(*read_class_folders(path))
-        paths, labels = read_table(path, path.parent if images is None else Path(images))
+        folder = path.parent if images is None else Path(images)
+        if not folder.is_dir():
+            raise InputError(f"there is no folder {folder} to hold its images")
+        wanted = [label_columns] if isinstance(label_columns, str) else label_columns
+        paths, labels = read_table(path, folder, wanted, allow_missing)
     if all(len(row) == 1 for row in labels):
         return Dataset(paths, [row[0] for row in labels])
     return Dataset(paths, labels)

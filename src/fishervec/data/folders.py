@@ -1,23 +1,27 @@
 """Finding images in folders."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from fishervec.data.images import SUFFIXES
+from fishervec.data.decoding import SUFFIXES, starts_like_image
 from fishervec.errors import InputError, logger
 
-# HEIC has no decoder here. It is listed so that such a photo is reported, not passed over.
-_IMAGE_SUFFIXES = {".heic", ".heif"}.union(*SUFFIXES.values())
-
-_SPLIT_NAMES = {"test", "testing", "val", "valid", "validation"}
+_IMAGE_SUFFIXES = tuple(suffix for own in SUFFIXES.values() for suffix in own)
+_UNREAD = re.compile(r"\.(arw|cr[23]|dcm|dng|exr|jxl|nef|orf|pcx|psd|raf|rw2|svg|tga)$", re.I)
+# What macOS, Windows, file servers and Python leave behind.
+_CLUTTER = (".", "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "__pycache__")
+_SPLIT = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|eval|dev)(?=set|[^a-z]|$)")
 
 
 def expand_paths(paths: Iterable[Path]) -> list[Path]:
     """Replace each folder by the images in it and its subfolders, in the order of their names."""
     images = []
     for path in paths:
-        found = list(_walk(path, set())) if path.is_dir() else [path]
+        found = list(walk(path)) if os.path.isdir(path) else [path]
         if not found:
             raise InputError(f"{path}: no images in this folder")
         images += found
@@ -26,43 +30,88 @@ def expand_paths(paths: Iterable[Path]) -> list[Path]:
 
 def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     """Label each image with the name of the subfolder of ``folder`` that it is under."""
-    entries = [Path(entry) for entry in _visible(folder)]
-    classes = [path for path in entries if path.is_dir()]
-    names = {path.name.lower(): path for path in classes}
-    training = names.get("train") or names.get("training")
-    if training and _SPLIT_NAMES & names.keys():
-        raise InputError(
-            f"holds the parts of a data set, not classes; give one, such as {training}"
-        )
-    seen = {folder.resolve()}
-    found = [(image, path.name) for path in classes for image in _walk(path, seen.copy())]
-    if not found:
+    entries = [folder / entry.name for entry in _visible(folder)]
+    classes = [path for path in entries if os.path.isdir(path) and not _leads_up(path, folder)]
+    _check_no_splits(classes)
+    places = {path.resolve() for path in classes}
+    owners: dict[str, tuple[Path, str]] = {}
+    images, labels = [], []
+    names = {path: unicodedata.normalize("NFC", path.name) for path in classes}
+    for path, label in names.items():
+        for image in walk(path, places):
+            first, first_label = owners.setdefault(os.path.realpath(image), (image, label))
+            if first_label != label:
+                raise InputError(
+                    f"{first} and {image} are one file in two classes; keep one, "
+                    "or list its labels in a table"
+                )
+            images.append(image)
+            labels.append(label)
+    if not images:
         raise InputError("no images in class folders; put each class's images in a subfolder")
-    images, labels = (list(column) for column in zip(*found, strict=True))
-    if loose := [path for path in entries if is_image(path) and path not in classes]:
+    if loose := [path for path in entries if is_image(path.name) and path not in names]:
         logger.warning("Leaving out images in no class folder, such as %r", str(loose[0]))
-    for name in sorted({path.name for path in classes}.difference(labels)):
+    for name in sorted(set(names.values()).difference(labels)):
         logger.warning("Leaving out a class folder with no images: %r", name)
     return images, labels
 
 
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in _IMAGE_SUFFIXES
+def is_image(name: str) -> bool:
+    return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
-def _visible(folder: Path) -> list[os.DirEntry[str]]:
+def walk(top: Path, avoided: Collection[Path] = (), quietly: bool = False) -> Iterator[Path]:
+    """Yield the images under a folder. Links are followed, but not back or into ``avoided``."""
+    seen, unread = {top.resolve()}, []
+    stack = [(top, iter(_visible(top, quietly)))]
+    while stack:
+        folder, entries = stack[-1]
+        if (entry := next(entries, None)) is None:
+            stack.pop()
+            continue
+        path, is_link = folder / entry.name, entry.is_symlink()
+        if os.path.isdir(path) if is_link else entry.is_dir():
+            real = path.resolve()
+            if real not in seen and real not in avoided and not _leads_up(path, top):
+                seen.add(real)
+                stack.append((path, iter(_visible(path, quietly))))
+        elif is_image(entry.name):
+            if is_link or entry.is_file():  # a broken link is reported, but a pipe would hang
+                yield path
+        elif _UNREAD.search(entry.name):
+            unread.append(path)
+        elif "." not in entry.name and not quietly and starts_like_image(path):
+            yield path
+    if unread and not quietly:
+        logger.warning("Leaving out pictures in formats that are not read, such as %s", unread[0])
+
+
+def _visible(folder: Path, quietly: bool = False) -> list[os.DirEntry[str]]:
+    if quietly and not os.access(folder, os.R_OK | os.X_OK):
+        return []
     with os.scandir(folder) as entries:
-        visible = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
+        visible = [entry for entry in entries if not entry.name.startswith(_CLUTTER)]
     return sorted(visible, key=lambda entry: entry.name)
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in seen:  # reached again through a symbolic link
-        return
-    seen.add(real)
-    for entry in _visible(folder):
-        path = folder / entry.name
-        if entry.is_dir():
-            yield from _walk(path, seen)
-        elif is_image(path):
-            yield path
+def _leads_up(folder: Path, top: Path) -> bool:
+    """A link to a folder above itself would bring in all that lies beside it."""
+    above = (folder.parent, top)
+    return folder.is_symlink() and any(
+        own.resolve().is_relative_to(folder.resolve()) for own in above
+    )
+
+
+def _check_no_splits(folders: list[Path]) -> None:
+    """Refuse names that differ only in such a word as train or test."""
+    alike = defaultdict(list)
+    for folder in folders:
+        pattern, count = _SPLIT.subn("/", folder.name.lower())
+        if count:
+            alike[pattern].append(folder)
+    for parts in alike.values():
+        training = [folder for folder in parts if "train" in folder.name.lower()]
+        if training and len(training) < len(parts):
+            raise InputError(
+                f"holds the parts of a data set, not classes; give one, such as {training[0]}"
+            )

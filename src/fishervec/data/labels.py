@@ -1,5 +1,6 @@
 """Labels in the three forms that users give them, as one matrix."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -8,11 +9,14 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.errors import InputError
+from fishervec.errors import InputError, some
 
 # "single": one label an image. "lists": a list of labels an image. "matrix": a 0/1 row an image.
 Form = Literal["single", "lists", "matrix"]
 FORMS = get_args(Form)
+
+_MAX_CHARACTERS = 10**8
+_MAX_FLAGS = 2**32  # images times classes
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Tags(Collection[Any]):
             raise InputError("Tags takes lists of labels: put a single label in a list")
         self.labels, self.ignored = list(self.labels), list(self.ignored)
         if both := [label for label in self if label in self.ignored]:
-            raise InputError(f"{_some(both)} cannot be both given and ignored")
+            raise InputError(f"{some(both)} cannot be both given and ignored")
 
     def __contains__(self, label: object) -> bool:
         return label in self.labels
@@ -76,11 +80,13 @@ class Targets:
         if not len(names):
             raise InputError("no image has a label")
         if self.exclusive and len(names) == 1:
-            raise InputError(f"every image is {_some(names)}; training needs at least two classes")
+            raise InputError(
+                f"every image is {some(names)}; training needs at least two classes, so add another"
+            )
         if len(rare := names[counts < 2]):
-            raise InputError(f"each class needs at least two images; add some of {_some(rare)}")
+            raise InputError(f"each class needs at least two images; add some of {some(rare)}")
         if len(common := names[self.absent.sum(axis=0) < 2]):
-            raise InputError(f"each label needs at least two images without it: {_some(common)}")
+            raise InputError(f"each label needs at least two images without it: {some(common)}")
 
 
 def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets:
@@ -116,7 +122,7 @@ def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets
     width = len(lists[0])
     is_binary = all(len(row) == width and all(cell in (0, 1) for cell in row) for row in lists)
     if is_binary and (is_table or (width > 1 and not numbered_tags)):
-        classes = np.arange(width) if names is None else np.array(list(names))
+        classes = np.arange(width) if names is None else as_classes(list(names))
         matrix = np.array(lists, bool)
         return Targets(classes, matrix, np.ones_like(matrix) & ~masked, "matrix")
     if is_table and (width > 1 or masked.any()):
@@ -135,7 +141,10 @@ def read_truth(labels: Any, count: int, classes: NDArray[Any], form: Form) -> Ta
     names = [name if name in columns else str(name) for name in given.classes.tolist()]
     is_known = np.array([name in columns for name in names], bool)
     if len(new := given.classes[given.matrix.any(axis=0) & ~is_known].astype(str)):
-        raise InputError(f"the model was not trained on {_some(new)}; it knows {_some(classes)}")
+        raise InputError(
+            f"the model was not trained on {some(new)}; it knows {some(classes)}. "
+            "Rename or leave out those images, or train again"
+        )
     truth = np.zeros((count, len(classes)), bool)
     # A label can be ignored in some images without being present in any.
     known = ~_ignored(labels, classes) if given.form == "lists" else ~truth
@@ -149,6 +158,19 @@ def write_labels(matrix: NDArray[np.bool_], classes: NDArray[Any], form: Form) -
     if form == "single":
         return classes[matrix.argmax(axis=1)]
     return matrix.astype(int) if form == "matrix" else [classes[row].tolist() for row in matrix]
+
+
+def as_classes(names: Any) -> NDArray[Any]:
+    """NumPy gives every name the room of the longest."""
+    if any(map(_is_list, names)):
+        raise InputError("each class must be one name or number")
+    longest = max(map(str, names), key=len, default="")
+    if len(longest) * len(names) > _MAX_CHARACTERS:
+        raise InputError(f"there are {len(names):,} labels, and {longest[:40]!r}... is too long")
+    classes = np.array(names)
+    if len(set(classes.tolist())) < len(classes):
+        raise InputError(f"the names of the classes must differ, and they are {some(classes)}")
+    return classes
 
 
 def _is_list(row: object) -> bool:
@@ -169,24 +191,24 @@ def _ignored(rows: Iterable[Any], classes: NDArray[Any]) -> NDArray[np.bool_]:
 
 def _columns(classes: NDArray[Any]) -> dict[Any, int]:
     """By value, and by text: a model trained on numbers from Python meets folders named "3"."""
-    return {
-        key: column for column, name in enumerate(classes.tolist()) for key in (name, str(name))
-    }
+    names = list(enumerate(classes.tolist()))
+    spelt = {unicodedata.normalize("NFC", str(name)): column for column, name in names}
+    return spelt | {name: column for column, name in names}
 
 
 def _from_lists(lists: Sequence[Sequence[Any]], form: Form) -> Targets:
     distinct = {label for row in lists for label in row}
     is_whole = all(isinstance(x, Real | np.bool_) and float(x).is_integer() for x in distinct)
     if not is_whole and not all(isinstance(label, str) for label in distinct):
-        found = _some(sorted(distinct, key=lambda label: isinstance(label, str)))
+        found = some(sorted(distinct, key=lambda label: isinstance(label, str)))
         raise InputError(f"labels must be all text or all whole numbers, and these are {found}")
     columns = {label: column for column, label in enumerate(sorted(distinct))}
+    if len(lists) * len(columns) > _MAX_FLAGS:
+        raise InputError(
+            f"{len(lists):,} images have {len(columns):,} different labels, such as "
+            f"{some(list(columns), 2)}; check that these are the labels"
+        )
     matrix = np.zeros((len(lists), len(columns)), bool)
     for row, labels in zip(matrix, lists, strict=True):
         row[[columns[label] for label in labels]] = True
-    return Targets(np.array(list(columns)), matrix, np.ones_like(matrix), form)
-
-
-def _some(names: Any, most: int = 5) -> str:
-    shown = ", ".join(repr(name) for name in np.array(names[:most], object).tolist())
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+    return Targets(as_classes(list(columns)), matrix, np.ones_like(matrix), form)

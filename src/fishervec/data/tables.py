@@ -1,91 +1,124 @@
-"""Label tables: CSV, or flags without a header."""
+"""Label tables: CSV with any usual separator, xlsx, or flags without a header."""
 
-import ast
-import csv
-import re
-from collections import Counter
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from fishervec.data.flags import Row, split_flag_rows
-from fishervec.data.folders import is_image
-from fishervec.errors import InputError, logger
+from fishervec.data.columns import Column, read_columns, read_flags
+from fishervec.data.flags import split_flag_rows
+from fishervec.data.layout import Layout, find_layouts
+from fishervec.data.names import ImageFinder, check_missing
+from fishervec.data.sheets import SEPARATORS, Row, read_workbook, split_text
+from fishervec.data.text import read_text
+from fishervec.errors import InputError, some
 
-_FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
+_WHERE = "if they are elsewhere, give --images, or images= in Python"
 
 
-def read_table(table: Path, folder: Path) -> tuple[list[Path], list[list[str]]]:
-    """Return the images that a table names, relative to ``folder``, and the labels of each.
+def read_table(
+    table: Path, folder: Path, label_columns: Sequence[str] = (), allow_missing: bool = False
+) -> tuple[list[Path], list[list[str]]]:
+    """Return the images under ``folder`` that a table names, and the labels of each."""
+    finder, flag_rows = ImageFinder(folder), None
+    if table.suffix.lower() in _WORKBOOKS:
+        rows, layout = _locate_in_workbook(table, finder)
+    elif flag_rows := split_flag_rows(text := read_text(table)):
+        rows, layout = flag_rows, Layout(len(flag_rows), None, 0)
+    else:
+        rows, layout = _locate_in_text(text, finder)
+    if header := layout.header:  # tables that were joined repeat it
+        rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    else:
+        rows = rows[next(i for i, row in enumerate(rows) if len(row.cells) > 1) :]
+    lines, columns = [row.line for row in rows], _cut_columns(rows, layout)
+    names = [row.cell(layout.image_column) for row in rows]
+    images = _find_images(names, lines, finder, allow_missing)
+    # Lists for Caffe look like flags, but have the number of one class.
+    if flag_rows and not label_columns and (columns[1:] or set(columns[0].cells) <= {"0", "1"}):
+        labels = read_flags(columns, lines)
+    else:
+        labels = read_columns(columns, lines, label_columns)
+    return _drop_repeats(images, labels, names, lines)
 
-    After a header, each row is an image, then either its labels or a 0/1 flag for each label.
-    A table without a header is read as `data.flags` says.
-    """
-    lines = _read_lines(table)
-    flag_rows = split_flag_rows(lines)
-    rows = flag_rows or _split_csv(lines)
-    if len(rows) < 2:
+
+def _locate_in_text(text: str, finder: ImageFinder) -> tuple[list[Row], Layout]:
+    layouts = find_layouts({own: split_text(text, own) for own in SEPARATORS}, finder)
+    separator = next(iter(layouts), SEPARATORS[0])
+    rows = list(split_text(text, separator))
+    return rows, _checked(layouts.get(separator), rows, finder)
+
+
+def _locate_in_workbook(table: Path, finder: ImageFinder) -> tuple[list[Row], Layout]:
+    sheets = read_workbook(table) if table.stat().st_size else {}
+    layouts = find_layouts(sheets, finder)
+    if len(tables := [name for name, layout in layouts.items() if layout.labelled > 1]) > 1:
+        raise InputError(f"the sheets {some(tables)} all list images; save each as its own file")
+    title = next(iter(layouts or sheets), "")
+    rows = sheets.get(title, [])
+    return rows, _checked(layouts.get(title), rows, finder)
+
+
+def _checked(layout: Layout | None, rows: list[Row], finder: ImageFinder) -> Layout:
+    if len(rows) < 2 and layout is None:
         raise InputError("the table lists no images" if rows else "the file is empty")
-    (_, header), *body = rows
-    _check_header(header)
-
-    has_flags = bool(flag_rows) or len(header) > 2
-    labelled: dict[Path, list[str]] = {}
-    for line, cells in body:
-        if len(cells) != len(header):
-            raise InputError(f"line {line} has {len(cells)} columns, the header {len(header)}")
-        image = folder / cells[0]
-        if not image.is_file():
-            raise InputError(f"line {line}: there is no image {image}")
-        if not has_flags:
-            labels = _read_list(cells[1], line)
-        else:
-            pairs = zip(header[1:], cells[1:], strict=True)
-            labels = [name for name, cell in pairs if _read_flag(cell, name, line)]
-        if labelled.setdefault(image, labels) != labels:
-            raise InputError(f"line {line}: {cells[0]} is listed again with other labels")
-    if has_flags:
-        for name in sorted(set(header[1:]).difference(*labelled.values())):
-            logger.warning("Leaving out a label that no image has: %r", name)
-    return list(labelled), list(labelled.values())
+    if layout is None:
+        raise InputError(f"no column names images in {finder.folder}; {_WHERE}")
+    if not layout.labelled:
+        raise InputError("has no column of labels; separate columns by commas, semicolons or tabs")
+    return layout
 
 
-def _read_lines(table: Path) -> list[str]:
-    try:
-        with table.open(encoding="utf-8-sig", newline="") as file:
-            return file.readlines()
-    except UnicodeDecodeError as error:
-        raise InputError("is neither a folder nor a CSV table in UTF-8") from error
+def _cut_columns(rows: list[Row], layout: Layout) -> list[Column]:
+    """Return the columns beside the images'. Without a header they are numbered from 0."""
+    header, image = layout.header, layout.image_column
+    top = header or rows[0]
+    places = [place for place in range(len(top.cells)) if place != image]
+    used = [p for p in places if top.cell(p) or any(row.cell(p) for row in rows)]
+    if not used:
+        raise InputError("has no column of labels")
+    last = max(image, *(place for place in used if top.cell(place) or len(used) == 1), 0)
+    for line, cells in rows:
+        if len(cells) <= last or any(cells[(last if header else max(last, *used)) + 1 :]):
+            advice = "; name each column, and quote a list of labels" * (len(cells) > last)
+            raise InputError(
+                f"line {line} has {len(cells)} columns, and line {top.line} has {last + 1}{advice}"
+            )
+    return [
+        Column(header.cell(place) if header else str(number), [row.cell(place) for row in rows])
+        for number, place in enumerate(used)
+    ]
 
 
-def _split_csv(lines: list[str]) -> list[Row]:
-    reader = csv.reader(lines, skipinitialspace=True, strict=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num} is not valid CSV ({error})") from error
-    return [(line, cells) for line, cells in rows if any(cells)]
+def _find_images(
+    names: list[str], lines: list[int], finder: ImageFinder, allow_missing: bool
+) -> list[Path]:
+    images, missing = [], []
+    for name, line in zip(names, lines, strict=True):
+        if not name:
+            raise InputError(f"line {line} names no image; give it one, or delete it")
+        found = finder.find(name)
+        if len(found) > 1:
+            raise InputError(
+                f"line {line}: {name} could be {found[0]} or {found[1]}; write the name in full, "
+                "or give one folder as --images"
+            )
+        images.append(found[0] if found else finder.literal(name))
+        if not found:
+            missing.append(f"line {line}: there is no image {images[-1]}")
+    check_missing(missing, len(images), allow_missing, f"; {_WHERE}")
+    return images
 
 
-def _check_header(header: list[str]) -> None:
-    if len(header) < 2:
-        raise InputError("the first row must name an image column and labels, separated by commas")
-    if is_image(Path(header[0])):
-        raise InputError("the first row must be a header, such as image,label")
-    for name, count in Counter(header[1:]).items():
-        if not name or count > 1:
-            raise InputError(f"each label column needs a name of its own, and one is {name!r}")
-
-
-def _read_list(cell: str, line: int) -> list[str]:
-    labels = re.split("[,;|]", cell)
-    if re.fullmatch(r"\[(['\"\d].*)?\]", cell):  # a list as pandas or JSON writes it
-        try:
-            labels = [str(label) for label in ast.literal_eval(cell)]
-        except (SyntaxError, ValueError) as error:
-            raise InputError(f"line {line}: {cell!r} is not a list of labels") from error
-    return sorted({label.strip() for label in labels} - {""})
-
-
-def _read_flag(cell: str, column: str, line: int) -> bool:
-    if cell.lower() not in _FLAGS:
-        raise InputError(f"line {line}: the column {column!r} must hold 0 or 1, not {cell!r}")
-    return _FLAGS[cell.lower()]
+def _drop_repeats(
+    images: list[Path], labels: list[list[str]], names: list[str], lines: list[int]
+) -> tuple[list[Path], list[list[str]]]:
+    firsts: dict[str, int] = {}
+    for row, image in enumerate(images):
+        first = firsts.setdefault(os.path.abspath(image), row)
+        if labels[first] != labels[row]:
+            raise InputError(
+                f"line {lines[row]}: {names[row]} is listed again, with other labels than in line "
+                f"{lines[first]}; keep one row, with all its labels"
+            )
+    return [images[row] for row in firsts.values()], [labels[row] for row in firsts.values()]

@@ -1,8 +1,11 @@
 """PASCAL VOC folders: one list for each class and split, with rows of an image's ID and a flag."""
 
+import os
 from pathlib import Path
 
 from fishervec.data.labels import Tags
+from fishervec.data.names import check_missing
+from fishervec.data.text import read_text
 from fishervec.errors import InputError, logger, naming
 
 _PRESENT, _ABSENT, _IGNORED = "1", "-1", "0"
@@ -19,7 +22,7 @@ def find_voc(folder: Path) -> Path | None:
     return years[0] if years else None
 
 
-def read_voc(folder: Path, split: str | None) -> tuple[list[Path], list[Tags]]:
+def read_voc(folder: Path, split: str | None, allow_missing: bool) -> tuple[list[Path], list[Tags]]:
     """Return the images of one split, and their labels. A class ignores images not in its list."""
     flags = {name: _read_flags(path) for name, path in _find_lists(folder, split).items()}
     images, labels = [], []
@@ -33,7 +36,7 @@ def read_voc(folder: Path, split: str | None) -> tuple[list[Path], list[Tags]]:
         raise InputError(f"the split {split!r} has no labels: its lists are empty, or all 0")
     for name in sorted(set(flags).difference(*labels)):
         logger.warning("Leaving out a label that no image has: %r", name)
-    return [_find_picture(folder, image) for image in images], labels
+    return _find_pictures(folder, images, allow_missing), labels
 
 
 def _find_lists(folder: Path, split: str | None) -> dict[str, Path]:
@@ -55,11 +58,7 @@ def _find_lists(folder: Path, split: str | None) -> dict[str, Path]:
 def _read_flags(path: Path) -> dict[str, str]:
     flags: dict[str, str] = {}
     with naming(path.name):
-        try:
-            lines = path.read_text("utf-8-sig").splitlines()
-        except UnicodeDecodeError as error:
-            raise InputError("is not text in UTF-8") from error
-        for number, line in enumerate(lines, start=1):
+        for number, line in enumerate(read_text(path).splitlines(), start=1):
             if not (cells := line.strip().rsplit(maxsplit=1)):
                 continue
             image, flag = cells[0], cells[-1].removeprefix("+")
@@ -70,9 +69,13 @@ def _read_flags(path: Path) -> dict[str, str]:
     return flags
 
 
-def _find_picture(folder: Path, image: str) -> Path:
-    names = [Path(place, image + suffix) for place, suffix in _PICTURES.items()]
-    for name in names:
-        if (folder / name).is_file():
-            return folder / name
-    raise InputError(f"there is no image {' or '.join(map(str, names))}")
+def _find_pictures(folder: Path, images: list[str], allow_missing: bool) -> list[Path]:
+    paths, missing = [], []
+    for image in images:
+        names = [Path(place, image + suffix) for place, suffix in _PICTURES.items()]
+        found = [name for name in names if os.path.isfile(folder / name)]
+        paths.append(folder / (found or names)[0])
+        if not found:
+            missing.append(f"there is no image {' or '.join(map(str, names))}")
+    check_missing(missing, len(images), allow_missing)
+    return paths

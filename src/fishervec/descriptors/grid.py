@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_list, check_real, check_whole
 from fishervec.data.images import (
     ImageLike,
-    Pixels,
     as_images,
     check_pixels,
     read_image,
     to_grey,
     to_rgb,
 )
+from fishervec.data.raster import Pixels
 from fishervec.descriptors.layout import Block, PatchSize, find_positions, lay_out, shared_positions
 from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, LazySets
 from fishervec.kernels.compiler import Floats

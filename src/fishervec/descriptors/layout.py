@@ -11,7 +11,10 @@ from fishervec.kernels.compiler import Floats
 from fishervec.kernels.grids import Table, tabulate
 from fishervec.kernels.resample import Resampling, cubic_taps, plan_resampling
 
+POSITION_SIZE = 3  # x, y and scale
+
 _REMEMBERED = 512  # most collections have fewer sizes of image
+_GROUP_PIXELS = 2**22  # sparse grids have few patches, and still need room for all their pixels
 
 
 class PatchSize(NamedTuple):
@@ -89,11 +92,11 @@ def find_positions(block: Block) -> Floats:
     parts = []
     for grid in block.grids:
         rows = np.arange(block.top, min(block.top + block.rows, grid.rows))
-        part = np.empty((len(rows), grid.columns, 3), np.float32)
+        part = np.empty((len(rows), grid.columns, POSITION_SIZE), np.float32)
         part[..., 0] = (np.arange(grid.columns) * grid.step + grid.patch.extent / 2) / grid.width
         part[..., 1].T[:] = (rows * grid.step + grid.patch.extent / 2) / grid.height
         part[..., 2] = math.log(grid.patch.side * grid.scale) / 4
-        parts.append(part.reshape(-1, 3))
+        parts.append(part.reshape(-1, POSITION_SIZE))
     return np.concatenate(parts)
 
 
@@ -107,13 +110,14 @@ def shared_positions(block: Block) -> Floats:
 def _gather(grids: Iterable[Grid], limit: int) -> Iterator[tuple[Grid, ...]]:
     """Put grids together while their patches fit in the limit. Leave out those with none."""
     group: tuple[Grid, ...] = ()
-    total = 0
+    total = pixels = 0
     for grid in grids:
         if not (count := grid.rows * grid.columns):
             continue
-        if group and total + count > limit:
+        area = grid.height * grid.width
+        if group and (total + count > limit or pixels + area > max(limit, _GROUP_PIXELS)):
             yield group
-            group, total = (), 0
-        group, total = (*group, grid), total + count
+            group, total, pixels = (), 0, 0
+        group, total, pixels = (*group, grid), total + count, pixels + area
     if group:
         yield group

@@ -1,5 +1,6 @@
 """What all encoders share: sampling, projecting, pooling over a pyramid, and normalising."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_flag, check_real, check_whole
+from fishervec.checks import check_flag, check_kind, check_real, check_whole
 from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, map_sets
@@ -46,6 +47,11 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     max_samples: int = 256_000
     random_state: RandomState = 0
     n_jobs: int | None = -1
+
+    @property
+    @abstractmethod
+    def _density_shape(self) -> tuple[int, ...]:
+        """The dimensions that the density models, and its components or knots."""
 
     @abstractmethod
     def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
@@ -135,6 +141,12 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         if len(cells) > 1:
             normalize(out, 1, bool(self.l2))
 
+    def check_inputs(self, dimension: int, position_size: int) -> None:
+        """Refuse descriptors of another shape than was learnt."""
+        empty = DescriptorSet(np.empty((0, dimension)), np.empty((0, position_size)))
+        if self._features(empty, self.projection_).values.shape[1] != self._density_shape[0]:
+            raise InputError("the encoder was not learnt on these descriptors")
+
     def _with_pyramid(self, cell_size: int) -> int:
         size = cell_size * Pyramid(self.pyramid).n_cells
         if not 0 < size <= MAX_SIGNATURE:
@@ -170,6 +182,10 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     def _prepare(self) -> None:
         self._check_settings()
         self._pyramid = Pyramid(self.pyramid)
+        if self.projection_ is not None:
+            check_kind("the projection", self.projection_, Pca)
+        if self._pyramid.n_pieces * math.prod(self._density_shape) > MAX_SIGNATURE // 2:
+            raise InputError("the pyramid has too many borders for a density of this size")
 
 
 def positions_of(block: DescriptorSet) -> NDArray[Any]:

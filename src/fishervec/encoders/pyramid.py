@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.checks import check_list, check_whole
+from fishervec.checks import as_array, check_list, check_whole
 from fishervec.errors import InputError
 
 Levels = Sequence[Sequence[int]]  # (rows, columns) for each level
@@ -24,7 +24,7 @@ class Pyramid:
     def __init__(self, levels: Levels) -> None:
         check_list("pyramid", levels, 8)
         for level in levels:
-            if np.shape(level) != (2,):
+            if as_array("pyramid", level).shape != (2,):
                 raise InputError(f"each level of pyramid must be (rows, columns), not {level!r}")
             for count in level:
                 check_whole("the rows and columns of pyramid", count, 1, 16)
@@ -36,8 +36,12 @@ class Pyramid:
         )
 
     @property
+    def n_pieces(self) -> int:
+        return len(self._tops) * len(self._lefts)
+
+    @property
     def needs_positions(self) -> bool:
-        return len(self._tops) * len(self._lefts) > 1
+        return self.n_pieces > 1
 
     def split(self, positions: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
         """Yield each piece that holds descriptors, with their row numbers."""

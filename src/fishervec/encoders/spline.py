@@ -88,6 +88,10 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
             lambda sums, part: sums.add(part.values, part.weights),
         )
 
+    @property
+    def _density_shape(self) -> tuple[int, ...]:
+        return self.knots_.shape
+
     def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
         if not self.ica:
             return super()._new_projection(dimension, rng)

@@ -73,6 +73,10 @@ class VocabularyEncoder(SetEncoder[Statistics]):
     def signature_size(self, components: int) -> int:
         return self._with_pyramid(self.cell_size(components))
 
+    @property
+    def _density_shape(self) -> tuple[int, ...]:
+        return self.vocabulary_.means_.shape[::-1]
+
     def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
         vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
         self.vocabulary_: GaussianVocabulary = vocabulary.fit(sample)

@@ -10,16 +10,19 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_choice
+from fishervec.checks import check_choice, check_kind, check_whole, real_array
 from fishervec.classifiers.calibration import decide, probabilities
-from fishervec.data.images import ImageLike, Pixels, as_images, read_nth
-from fishervec.data.labels import FORMS, Targets, read_labels, read_truth, write_labels
-from fishervec.errors import InputError
+from fishervec.data.images import ImageLike, as_images
+from fishervec.data.labels import FORMS, Targets, as_classes, read_labels, read_truth, write_labels
+from fishervec.data.raster import Pixels
+from fishervec.data.reader import ImageReader, leave_out
+from fishervec.data.repeats import count_seen, warn_of_contradictions
+from fishervec.errors import InputError, UnreadableImagesError
 from fishervec.execution import map_range
 from fishervec.kernels.compiler import Doubles
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.pipeline.per_class import PerClassScorer, fit_per_class
-from fishervec.pipeline.recipe import RecipeLike, read_recipe
+from fishervec.pipeline.recipe import Recipe, RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
 from fishervec.storage.model_file import write_model
 
@@ -55,6 +58,7 @@ class ImageClassifier(ClassifierMixin, Component):
         "encoder_",
         "adapted_",
         "classifier_",
+        "fingerprints_",
     )
 
     def __init__(
@@ -74,35 +78,31 @@ class ImageClassifier(ClassifierMixin, Component):
         labels: Any,
         *,
         vocabulary: "ImageClassifier | ImageEncoder | None" = None,
+        skip_unreadable: bool = False,
     ) -> Self:
         """Learn from paths, arrays or PIL images.
 
         ``labels`` is one label an image, a list an image (which may be empty), or a 0/1 matrix.
         ``vocabulary`` is a fitted model whose channels are used in place of the recipe's.
+        Images that cannot be read are all named in one error, or left out with ``skip_unreadable``.
         """
         images = as_images(images)
         targets = read_labels(labels, len(images))
         recipe = read_recipe(self.recipe)
-        classifier = recipe.classifier
-        classifier.check_targets(targets)
-        seed = int(make_rng(self.random_state).integers(2**31))
-        classifier.set_params(random_state=seed, n_jobs=self.n_jobs)
-        if vocabulary is None:
-            recipe.check_encoders(part for _, part in recipe.channels.values())
-            encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs).fit(images)
-        else:
-            encoder = _encoder_of(vocabulary).copy_for(images, seed, self.n_jobs)
-            recipe.check_encoders(encoder.encoders_.values())
-        adapted = None
-        if recipe.adaptation is None:
-            classifier.learn(encoder.transform(images), targets, list(encoder.columns_.values()))
-        else:
-            adapted = fit_per_class(classifier, encoder, recipe.adaptation, images, targets)
-
-        self.encoder_, self.adapted_, self.classifier_ = encoder, adapted, classifier
-        self.classes_, self.label_form_ = targets.classes, targets.form
-        self.class_counts_, self.n_images_ = targets.matrix.sum(axis=0), len(images)
-        self._prepare()
+        recipe.classifier.check_targets(targets)
+        donor = None if vocabulary is None else _encoder_of(vocabulary)
+        reader = ImageReader(images, recipe.pixels if donor is None else donor.pixels_)
+        if skip_unreadable:
+            rows = leave_out(reader.find_unreadable(self.n_jobs), len(reader), allowed=True)
+            reader, targets = reader.take(rows), targets.take(rows)
+            recipe.classifier.check_targets(targets)
+        try:
+            self._learn(reader, targets, recipe, donor)
+        except UnreadableImagesError as error:
+            # Looking for the others only now saves a sound collection from being decoded twice.
+            reasons = list(reader.find_unreadable(self.n_jobs).values())
+            raise UnreadableImagesError(reasons or error.reasons) from error.__cause__
+        warn_of_contradictions(reader.fingerprints, targets, reader.name)
         return self
 
     def predict(self, images: Iterable[ImageLike]) -> Any:
@@ -127,16 +127,7 @@ class ImageClassifier(ClassifierMixin, Component):
     def predict_each(self, images: Iterable[ImageLike]) -> Iterator[Doubles | InputError]:
         """Yield each image's probabilities, or the error that reading it gave, and carry on."""
         check_is_fitted(self)
-        readable = as_images(images)
-
-        def predict_one(index: int) -> Doubles | InputError:
-            try:
-                image = read_nth(readable, index, self.encoder_.pixels_)
-            except InputError as error:
-                return error
-            return probabilities(self._logits(image), self.label_form_ == "single")
-
-        return map_range(predict_one, len(readable), self.n_jobs, "Predicting")
+        return self._predict_each(ImageReader(images, self.encoder_.pixels_))
 
     def decide(self, scores: Doubles) -> NDArray[np.bool_]:
         """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
@@ -144,25 +135,71 @@ class ImageClassifier(ClassifierMixin, Component):
 
     def score(self, images: Iterable[ImageLike], labels: Any, sample_weight: Any = None) -> float:
         """Return the share of images whose labels are predicted exactly."""
-        truth, scores = self._truth_and_scores(images, labels)
+        truth, scores, _ = self._test(images, labels, skip_unreadable=False)
         return truth.share_matched(self.decide(scores), sample_weight)
 
     def evaluate(
-        self, images: Iterable[ImageLike], labels: Any, *, convention: str = "sklearn"
+        self,
+        images: Iterable[ImageLike],
+        labels: Any,
+        *,
+        convention: str = "sklearn",
+        skip_unreadable: bool = False,
     ) -> dict[str, Any]:
         """Measure the model on labelled images: the figures of ``fishervec evaluate``.
 
         ``convention="voc"`` gives the AUC of VOC 2006 and the average precision of VOC 2007.
+        ``skip_unreadable`` is as in `fit`.
         """
         from fishervec import metrics  # scikit-learn's are slow to import
 
         check_choice("convention", convention, metrics.CONVENTIONS)
-        return metrics.summarize(*self._truth_and_scores(images, labels), convention)
+        truth, scores, tested = self._test(images, labels, skip_unreadable)
+        seen = None if self.fingerprints_ is None else count_seen(tested, self.fingerprints_)
+        return metrics.summarize(truth, scores, convention) | {"seen_in_training": seen}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `fishervec.load` reads."""
         check_is_fitted(self)
         write_model(Path(path), self)
+
+    def _learn(
+        self, reader: ImageReader, targets: Targets, recipe: Recipe, donor: ImageEncoder | None
+    ) -> None:
+        seed = int(make_rng(self.random_state).integers(2**31))
+        classifier = recipe.classifier
+        classifier.set_params(random_state=seed, n_jobs=self.n_jobs)
+        if donor is None:
+            recipe.check_encoders(part for _, part in recipe.channels.values())
+            encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs)
+            encoder.fit(reader.images)
+        else:
+            encoder = donor.copy_for(reader.images, seed, self.n_jobs)
+            recipe.check_encoders(encoder.encoders_.values())
+        adapted = None
+        if recipe.adaptation is None:
+            classifier.learn(encoder.encode_all(reader), targets, list(encoder.columns_.values()))
+        else:
+            adapted = fit_per_class(classifier, encoder, recipe.adaptation, reader, targets)
+
+        self.encoder_, self.adapted_, self.classifier_ = encoder, adapted, classifier
+        self.classes_, self.label_form_ = targets.classes, targets.form
+        self.class_counts_, self.n_images_ = targets.matrix.sum(axis=0), len(reader)
+        self.fingerprints_: NDArray[np.int64] | None = np.unique(reader.fingerprints)
+        self._prepare()
+
+    def _predict_each(self, reader: ImageReader) -> Iterator[Doubles | InputError]:
+        def predict_one(index: int) -> Doubles | InputError:
+            try:
+                image = reader.read(index)
+            except InputError as error:
+                return error
+            logits = self._logits(image)
+            if not np.isfinite(logits).all():
+                raise InputError("the model is damaged: its scores are not numbers")
+            return probabilities(logits, self.label_form_ == "single")
+
+        return map_range(predict_one, len(reader), self.n_jobs, "Predicting")
 
     def _logits(self, image: Pixels) -> Doubles:
         if self._per_class:
@@ -172,16 +209,27 @@ class ImageClassifier(ClassifierMixin, Component):
         self.encoder_.encode(image, signature, channels)
         return self.classifier_.logits(signature)
 
-    def _truth_and_scores(
-        self, images: Iterable[ImageLike], labels: Any
-    ) -> tuple[Targets, Doubles]:
+    def _test(
+        self, images: Iterable[ImageLike], labels: Any, skip_unreadable: bool
+    ) -> tuple[Targets, Doubles, NDArray[np.int64]]:
+        """Return the labels, the probabilities and the fingerprints of the readable images."""
         check_is_fitted(self)
-        images = as_images(images)
-        truth = read_truth(labels, len(images), self.classes_, self.label_form_)
-        return truth, self.predict_proba(images)
+        reader = ImageReader(images, self.encoder_.pixels_)
+        truth = read_truth(labels, len(reader), self.classes_, self.label_form_)
+        results = list(self._predict_each(reader))
+        faults = {i: str(row) for i, row in enumerate(results) if isinstance(row, InputError)}
+        rows = leave_out(faults, len(reader), skip_unreadable)
+        return truth.take(rows), np.array([results[i] for i in rows]), reader.fingerprints[rows]
 
     def _prepare(self) -> None:
-        self.classes_, self.class_counts_ = np.array(self.classes_), np.array(self.class_counts_)
+        self.classes_ = as_classes(self.classes_)
+        self.class_counts_ = real_array("the classes' counts", self.class_counts_, 1)
+        if len(self.class_counts_) != len(self.classes_):
+            raise InputError("each class needs one count of images")
+        check_whole("the number of images", self.n_images_, 1, 2**40)
+        if self.fingerprints_ is not None:
+            self.fingerprints_ = real_array("the images' fingerprints", self.fingerprints_, 1)
+        check_kind("the encoder", self.encoder_, ImageEncoder)
         check_choice("the form of the labels", self.label_form_, FORMS)
         self._per_class, self.columns_ = None, self.encoder_.columns_
         if self.adapted_ is not None:

@@ -10,13 +10,17 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.data.images import ImageLike, Pixels, as_images, check_pixels, has_color, read_nth
+from fishervec.checks import check_kind, check_whole
+from fishervec.data.images import ImageLike, as_images, check_pixels, has_color
+from fishervec.data.raster import Pixels
+from fishervec.data.reader import ImageReader
 from fishervec.descriptors.grid import GridDescriptor
-from fishervec.encoders.base import SetEncoder
+from fishervec.descriptors.layout import POSITION_SIZE
+from fishervec.encoders.base import MAX_SIGNATURE, SetEncoder
 from fishervec.errors import InputError, logger, naming
 from fishervec.execution import map_ordered, map_range
 from fishervec.kernels.compiler import Floats
-from fishervec.pipeline.recipe import RecipeLike, read_recipe
+from fishervec.pipeline.recipe import MAX_CHANNELS, RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
 from fishervec.storage.model_file import write_model
 
@@ -87,13 +91,15 @@ class ImageEncoder(TransformerMixin, Component):
     def transform(self, images: Iterable[ImageLike]) -> Floats:
         """Return one float32 signature for each image, as the rows of a matrix."""
         check_is_fitted(self)
-        readable = as_images(images)
-        signatures = np.empty((len(readable), self.n_features_out_), np.float32)
+        return self.encode_all(ImageReader(images, self.pixels_))
+
+    def encode_all(self, images: ImageReader) -> Floats:
+        signatures = np.empty((len(images), self.n_features_out_), np.float32)
 
         def encode(index: int) -> None:
-            self.encode(read_nth(readable, index, self.pixels_), signatures[index])
+            self.encode(images.read(index), signatures[index])
 
-        list(map_range(encode, len(readable), self.n_jobs, "Encoding"))
+        list(map_range(encode, len(images), self.n_jobs, "Encoding"))
         return signatures
 
     def encode(self, image: Pixels, out: Floats, channels: Iterable[str] | None = None) -> None:
@@ -127,12 +133,17 @@ class ImageEncoder(TransformerMixin, Component):
             raise InputError("there are no images to learn from")
         count = np.clip(_SAMPLE_PIXELS // pixels, *_SAMPLE_IMAGES)
         chosen = sorted(rng.permutation(len(images))[:count].tolist())
-        return map_ordered(lambda i: read_nth(images, i, pixels), chosen, self.n_jobs, "Reading")
+        return map_ordered(ImageReader(images, pixels).read, chosen, self.n_jobs, "Reading")
 
     def _prepare(self) -> None:
         check_pixels(self.pixels_)
         if not self.encoders_ or list(self.encoders_) != list(self.descriptors_):
             raise InputError("each channel needs one descriptor and one encoder")
+        check_whole("the number of channels", len(self.encoders_), 1, MAX_CHANNELS)
+        for name, descriptor in self.descriptors_.items():
+            check_kind("a channel's descriptor", descriptor, GridDescriptor)
+            check_kind("a channel's encoder", self.encoders_[name], SetEncoder)
+            self.encoders_[name].check_inputs(descriptor.dimension, POSITION_SIZE)
         sizes = {name: encoder.n_features_out_ for name, encoder in self.encoders_.items()}
         self.columns_, self.n_features_out_ = side_by_side(sizes)
 
@@ -142,6 +153,7 @@ def side_by_side(sizes: Mapping[str, int]) -> tuple[dict[str, slice], int]:
     columns, end = {}, 0
     for name, size in sizes.items():
         columns[name], end = slice(end, end + size), end + size
+    check_whole("the length of a signature", end, 1, MAX_SIGNATURE)
     return columns, end
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from fishervec.classifiers.linear import LinearClassifier
-from fishervec.data.images import ImageLike, Pixels, read_nth
 from fishervec.data.labels import Targets
+from fishervec.data.raster import Pixels
+from fishervec.data.reader import ImageReader
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.encoders.per_class import (
     Adaptation,
@@ -30,13 +31,13 @@ def fit_per_class(
     classifier: LinearClassifier,
     encoder: ImageEncoder,
     adaptation: Adaptation,
-    images: Sequence[ImageLike],
+    images: ImageReader,
     targets: Targets,
 ) -> Adapted:
     """Fit the classifier, holding one class's signatures at a time. Return the vocabularies."""
 
     def assign(index: int) -> list[AssignedSet]:
-        return _assign_image(encoder, read_nth(images, index, encoder.pixels_))
+        return _assign_image(encoder, images.read(index))
 
     rows = map_range(assign, len(images), encoder.n_jobs, "Describing")
     held = {

@@ -13,6 +13,7 @@ from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.linear import LinearClassifier, MapDecoder
 from fishervec.classifiers.svm import LinearSvm
 from fishervec.data.images import check_pixels
+from fishervec.data.text import read_text
 from fishervec.descriptors.grid import GridDescriptor
 from fishervec.encoders.base import SetEncoder
 from fishervec.encoders.per_class import Adaptation, check_adaptable
@@ -27,6 +28,7 @@ Part = TypeVar("Part", bound=Component)
 MAX_CHANNELS = 16
 
 _FOLDER = Path(__file__).with_name("recipes")
+_MAX_BYTES = 10**6
 _DEFAULT_PIXELS = 256 * 256
 _SET_BY_CALLER = {"n_jobs", "random_state"}
 
@@ -70,9 +72,11 @@ def _read_table(recipe: str | os.PathLike[str]) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"no such recipe; give a TOML file or {', '.join(recipe_names())}")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"is not TOML in UTF-8 ({error})") from error
+        return tomllib.loads(read_text(path, _MAX_BYTES))
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not valid TOML: {error}") from error
 
 
 def _with_base(table: Mapping[str, Any]) -> Mapping[str, Any]:

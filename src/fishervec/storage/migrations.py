@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fishervec.errors import InputError
+
 # For each format version: what each type of component gained, with the values that keep its
 # behaviour.
 _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
@@ -20,6 +22,7 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         kind: {"settings": {"scaling": "channel"}, "learnt": {"bounds": None}}
         for kind in ("LinearSvm", "SparseLogisticRegression", "MapDecoder")
     },
+    4: {"ImageClassifier": {"learnt": {"fingerprints": None}}},
 }
 FORMAT_VERSION = max(_ADDED)
 
@@ -33,6 +36,8 @@ def migrate(node: Any, version: int) -> None:
             migrate(list(learnt.values()), version)
             for later in range(version + 1, FORMAT_VERSION + 1):
                 for part, added in _ADDED[later].get(kind, {}).items():
+                    if added.keys() & node[part].keys():  # the checksum leaves out the version
+                        raise InputError("the model is damaged: its format version is wrong")
                     node[part] |= added
         case list():
             for item in node:

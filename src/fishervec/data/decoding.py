@@ -1,0 +1,188 @@
+"""Image files, each through a decoder that keeps all its bits."""
+
+import functools
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image, ImageFile
+
+from fishervec.data.levels import Levels, file_levels
+from fishervec.data.raster import ORIENTATION, Raster, from_pil, from_samples, read_orientation
+from fishervec.errors import InputError
+
+MAX_PIXELS = 250_000_000
+
+# Decoders for photographs only, by the names of Pillow's plugins. It would hand EPS files to
+# Ghostscript, which runs them.
+SUFFIXES = {
+    "Jpeg": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "Png": (".png",),
+    "Tiff": (".tif", ".tiff"),
+    "Bmp": (".bmp",),
+    "Gif": (".gif",),
+    "Ppm": (".ppm", ".pgm", ".pbm", ".pnm"),
+    "WebP": (".webp",),
+    "Jpeg2K": (".jp2", ".j2k", ".jpx"),
+    "Avif": (".avif",),
+    "Heif": (".heic", ".heif", ".hif"),
+}
+
+Fit = Callable[[int, int], tuple[int, int]]  # from a height and width to those that are wanted
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIF_STARTS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
+_PREFIX = 16  # bytes by which Pillow tells formats apart
+
+# They remark on files that they read well.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def decode_file(path: str | os.PathLike[str], fit: Fit) -> Raster:
+    """Decode an image's first frame. JPEG and HEIC may come reduced, to suit ``fit``."""
+    with _explaining_failure(), Path(path).open("rb") as file:
+        start = file.read(_PREFIX)
+        if not start:
+            raise InputError("the file is empty")
+        if start.startswith(_TIFF_STARTS) and (raster := _read_tiff(file)):
+            return raster
+        image = _open(file, start)
+        _check_size(*image.size)
+        if raster := _read_deep(image, file):
+            return raster
+        full_size = image.height, image.width
+        height, width = fit(*full_size)
+        # JPEG decodes at 1/2, 1/4 or 1/8 size for less. The last halving is left to us.
+        is_drafted = image.draft(None, (2 * width, 2 * height))
+        return from_pil(image)._replace(full_size=full_size if is_drafted else None)
+
+
+def decode_pil(image: Image.Image) -> Raster:
+    # Threads may be given the same image, and Pillow decodes it from one open file.
+    with _explaining_failure(), vars(image).setdefault("_fishervec_lock", threading.Lock()):
+        if isinstance(image, ImageFile.ImageFile) and image.fp:  # still undecoded
+            _check_size(*image.size)
+            if image.tile and not image.tell():
+                is_tiff = image.format == "TIFF"
+                if raster := _read_tiff(image.fp) if is_tiff else _read_deep(image, image.fp):
+                    return raster
+        return from_pil(image)
+
+
+def starts_like_image(path: Path) -> bool:
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return any(_openers(file.read(_PREFIX)))
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    """Decoders raise errors of many kinds on damaged files."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError("there is not enough memory to decode it") from error
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or f"cannot be decoded ({str(error).strip()})"
+        raise InputError(reason) from error
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"has {width:,} x {height:,} pixels, and the limit is {MAX_PIXELS // 10**6} "
+            "megapixels; reduce it"
+        )
+
+
+@functools.cache
+def _plugin(name: str) -> Any:
+    """Return what opens a format, and what knows it by its first bytes."""
+    if name == "Heif":
+        from pillow_heif import HeifImageFile
+
+        return HeifImageFile, lambda start: start[4:11] in _HEIF_STARTS
+    import_module(f"PIL.{name}ImagePlugin")
+    return Image.OPEN[name.upper().replace("2K", "2000")]
+
+
+def _openers(start: bytes) -> Iterator[Callable[[IO[bytes]], ImageFile.ImageFile]]:
+    return (opener for opener, accepts in map(_plugin, SUFFIXES) if accepts(start) is True)
+
+
+def _open(file: IO[bytes], start: bytes) -> ImageFile.ImageFile:
+    """`Image.open` would hide why it failed, and its limit on size is the whole process's."""
+    failure: Exception = InputError("not a readable image")
+    for opener in _openers(start):
+        file.seek(0)
+        try:
+            return opener(file)
+        except SyntaxError as error:  # AVIF and HEIC can start alike
+            failure = error
+    raise failure
+
+
+def _read_deep(image: ImageFile.ImageFile, file: IO[bytes]) -> Raster | None:
+    """Read a PNG or PNM file of over 8 bits, of whose colours Pillow keeps only the top 8."""
+    layout: Any = image.tile[0].args if image.tile else None
+    if image.format == "PNG" and layout and ";16" in layout:
+        from imagecodecs import png_decode
+
+        file.seek(0)
+        return from_samples(png_decode(file.read()))._replace(orientation=read_orientation(image))
+    if image.format == "PPM" and image.tile[0].codec_name == "ppm":
+        white = layout[-1]
+        kind = np.dtype(">u2" if white > 255 else "u1")
+        shape = image.height, image.width, len(image.getbands())
+        file.seek(image.tile[0].offset)
+        data = file.read(int(np.prod(shape)) * kind.itemsize)
+        samples = np.frombuffer(data, kind).reshape(shape).clip(max=white)
+        return from_samples(samples, file_levels if white == 65_535 else lambda _: Levels(0, white))
+    return None
+
+
+def _read_tiff(file: IO[bytes]) -> Raster | None:
+    """Read a grey or RGB TIFF, of any depth. Palettes and other colour spaces are for Pillow."""
+    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+
+    file.seek(0)
+    with TiffFile(file) as tiff:
+        page = tiff.pages.first
+        is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+        is_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
+        if not (is_grey or is_jpeg or page.photometric == PHOTOMETRIC.RGB):
+            return None
+        _check_size(page.imagewidth, page.imagelength * page.imagedepth)
+        _check_size(page.tilewidth, page.tilelength * page.tiledepth)
+        bands = page.samplesperpixel
+        alpha = {EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA}.intersection(page.extrasamples)
+        if bands > 4 or (is_grey and bands in (2, 4) and not alpha):
+            raise InputError(
+                f"has {bands} bands that are not grey, RGB or alpha; save one or three"
+            )
+        ends = np.add(page.dataoffsets, page.databytecounts)
+        if not page.is_contiguous and ends.max() > tiff.filehandle.size:
+            raise InputError("the file is truncated")
+        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+        orientation = page.tags.valueof(ORIENTATION, 1)
+    samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+    if bands == 4 and page.extrasamples and not alpha:
+        samples = samples[..., :3]
+    bits = page.bitspersample
+    is_packed = isinstance(bits, int) and bits % 8 and samples.dtype.kind == "u"
+    return from_samples(
+        samples,
+        (lambda _: Levels(0, 2**bits - 1)) if is_packed else file_levels,
+        inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+        premultiplied=EXTRASAMPLE.ASSOCALPHA in alpha,
+    )._replace(orientation=orientation)

@@ -1,0 +1,117 @@
+"""A decoded image, whose parts become floats only as they are read."""
+
+import functools
+import io
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from fishervec.data.levels import BYTES, Levels, file_levels
+
+Pixels = NDArray[np.float32]
+
+ALL = slice(None)
+ORIENTATION = 0x0112  # the tag, in EXIF and TIFF
+STRIP_VALUES = 2**20  # held as floats at one time
+
+
+class Raster(NamedTuple):
+    shape: tuple[int, ...]  # height, width, and 1 or 3 bands
+    read: Callable[[slice, slice], Pixels]  # rows and columns, in [0, 1] and on white
+    orientation: object = 1  # as in EXIF; not yet applied
+    full_size: tuple[int, int] | None = None  # height and width, if decoded at reduced size
+
+    def converted(self) -> "Raster":
+        """Return one that is quick to read twice, if it is small."""
+        if math.prod(self.shape) > STRIP_VALUES:
+            return self
+        whole = self.read(ALL, ALL)
+        return self._replace(read=lambda rows, columns: whole[rows, columns])
+
+
+def from_samples(
+    samples: NDArray[Any],
+    find_levels: Callable[[NDArray[Any]], Levels] = file_levels,
+    *,
+    inverted: bool = False,
+    premultiplied: bool = False,
+) -> Raster:
+    """``samples`` is grey or RGB, with or without alpha."""
+    samples = np.atleast_3d(samples)
+    bands = 1 if samples.shape[2] < 3 else 3
+    levels = opacity = find_levels(samples[..., :bands])
+    # Shallow colours may come with an alpha of either depth.
+    if samples.shape[2] > bands and not samples[..., bands].max() <= levels.white:
+        opacity = find_levels(samples[..., bands])
+    if inverted:
+        levels = Levels(levels.white, levels.black)
+
+    def read(rows: slice, columns: slice) -> Pixels:
+        return _on_white(samples[rows, columns], levels, opacity, premultiplied)
+
+    return Raster((*samples.shape[:2], bands), read)
+
+
+def from_pil(image: Image.Image) -> Raster:
+    image.load()  # which turns a TIFF upright
+    orientation = read_orientation(image)
+    if image.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
+        return from_samples(np.asarray(image))._replace(orientation=orientation)
+    is_grey = image.mode in ("1", "L", "LA", "La")
+    mode = ("L" if is_grey else "RGB") + "A" * image.has_transparency_data
+    profile = image.info.get("icc_profile") if image.mode == "CMYK" else None
+    inks = _ink_transform(profile) if profile else None
+
+    def read(rows: slice, columns: slice) -> Pixels:
+        top, bottom, _ = rows.indices(image.height)
+        left, right, _ = columns.indices(image.width)
+        part = image
+        if (right - left, bottom - top) != image.size:
+            part = image.crop((left, top, right, bottom))
+        if part.mode != mode:
+            part = inks.apply(part) if inks else part.convert(mode)
+        return _on_white(np.atleast_3d(np.asarray(part)), BYTES, BYTES, premultiplied=False)
+
+    return Raster((image.height, image.width, 1 if is_grey else 3), read, orientation)
+
+
+def read_orientation(image: Image.Image) -> object:
+    """Damaged EXIF data count as none, as in any viewer."""
+    with suppress(Exception):
+        return Image.Image.getexif(image).get(ORIENTATION, 1)  # a PNG's own would decode it
+    return 1
+
+
+def turn_upright(image: Pixels, orientation: object) -> Pixels:
+    if orientation in (5, 6, 7, 8):
+        image = image.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        image = image[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        image = image[::-1]
+    return np.ascontiguousarray(image)
+
+
+def _on_white(
+    samples: NDArray[Any], levels: Levels, opacity: Levels, premultiplied: bool
+) -> Pixels:
+    if samples.shape[2] in (1, 3):
+        return levels.to_unit(samples)
+    color, alpha = levels.to_unit(samples[..., :-1]), opacity.to_unit(samples[..., -1:])
+    return (np.minimum(color, alpha) if premultiplied else color * alpha) + (1 - alpha)
+
+
+@functools.lru_cache(maxsize=4)
+def _ink_transform(profile: bytes) -> Any:
+    """What a press's profile says that its inks look like, or None if it cannot be used."""
+    from PIL import ImageCms
+
+    with suppress(ImageCms.PyCMSError):
+        screen, shared = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE  # between threads
+        return ImageCms.buildTransform(io.BytesIO(profile), screen, "CMYK", "RGB", flags=shared)
+    return None
