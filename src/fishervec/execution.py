@@ -1,7 +1,6 @@
 """One ordered map over threads, which all parallel work goes through."""
 
 import functools
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from fishervec.checks import check_whole
 from fishervec.errors import InputError
+from fishervec.locks import fork_safe_lock
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -92,6 +92,7 @@ def _map_on_threads(
 ) -> Iterator[Result]:
     pool = ThreadPoolExecutor(threads, thread_name_prefix="fishervec")
     queued: deque[Future[Result]] = deque()
+    wait = True
     try:
         for item in items:
             queued.append(pool.submit(function, item))
@@ -99,15 +100,18 @@ def _map_on_threads(
                 yield queued.popleft().result()
         while queued:
             yield queued.popleft().result()
+    except KeyboardInterrupt:
+        wait = False  # the running tasks end by themselves, and hold what they use
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait, cancel_futures=True)
 
 
 class _BlasLimit:
     """Holds BLAS to one thread for as long as anybody asks: the setting is process-wide."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
         self._holders = 0
 
     @functools.cached_property

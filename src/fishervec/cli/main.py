@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import fishervec as fv
+from fishervec.cli.process import reporting, stopping_at_once, stopping_tidily
 from fishervec.cli.terminal import progress_bars, say
 
 if TYPE_CHECKING:
@@ -51,6 +52,15 @@ Images = Annotated[
 Split = Annotated[
     str | None, typer.Option(metavar="NAME", help="A VOC folder's part, such as trainval or test.")
 ]
+LabelColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label-column", metavar="NAME", help="A table's column of labels. Repeat it for several."
+    ),
+]
+Skip = Annotated[
+    bool, typer.Option("--skip-unreadable", help="Leave out images that cannot be read.")
+]
 Jobs = Annotated[int, typer.Option(metavar="N", help="Threads; -1 is all cores.")]
 
 
@@ -82,7 +92,7 @@ def demo(
 
     from fishervec.data.demo import write_demo_images
 
-    with TemporaryDirectory(prefix="fishervec-demo-") as scratch:
+    with stopping_tidily(), TemporaryDirectory(prefix="fishervec-demo-") as scratch:
         home = folder or Path(scratch)
         write_demo_images(home)
         model = _train(fv.ImageClassifier(n_jobs=jobs), fv.read_dataset(home / "train"))
@@ -109,16 +119,20 @@ def train(
     ] = None,
     images: Images = None,
     split: Split = None,
+    label_columns: LabelColumns = None,
+    skip_unreadable: Skip = False,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
     jobs: Jobs = -1,
 ) -> None:
     """Learn a model from labelled images."""
     from fishervec.storage.model_file import check_model_output
 
-    check_model_output(output)
+    check_model_output(output, inputs=[vocabulary] if vocabulary else [])
     donor = None if vocabulary is None else fv.load(vocabulary)
     model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs)
-    _train(model, fv.read_dataset(data, images, split=split), donor).save(output)
+    _train(model, _read(data, images, split, label_columns), donor, skip_unreadable)
+    with stopping_tidily():
+        model.save(output)
     say(f"Saved {output}")
 
 
@@ -128,6 +142,8 @@ def evaluate(
     data: Data,
     images: Images = None,
     split: Split = None,
+    label_columns: LabelColumns = None,
+    skip_unreadable: Skip = False,
     convention: Annotated[
         Convention, typer.Option(help="Whose AUC and average precision: scikit-learn's or VOC's.")
     ] = Convention.SKLEARN,
@@ -136,7 +152,8 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled images."""
     classifier = _load_classifier(model, jobs)
-    _evaluate(classifier, fv.read_dataset(data, images, split=split), convention, format)
+    dataset = _read(data, images, split, label_columns)
+    _evaluate(classifier, dataset, convention, format, skip_unreadable)
 
 
 @app.command()
@@ -163,29 +180,43 @@ def info(model: Model) -> None:
     print_model(fv.load(model))
 
 
+def _read(
+    data: Path, images: Path | None, split: str | None, columns: list[str] | None
+) -> "Dataset":
+    # Missing images are named later, together with the damaged ones.
+    return fv.read_dataset(
+        data, images, split=split, label_columns=columns or (), allow_missing=True
+    )
+
+
 def _train(
     model: "ImageClassifier",
     dataset: "Dataset",
     vocabulary: "ImageClassifier | ImageEncoder | None" = None,
+    skip_unreadable: bool = False,
 ) -> "ImageClassifier":
     start = time.perf_counter()
     with progress_bars():
-        model.fit(*dataset, vocabulary=vocabulary)
+        model.fit(*dataset, vocabulary=vocabulary, skip_unreadable=skip_unreadable)
     kind = "classes" if model.label_form_ == "single" else "tags (any number an image)"
     say(
-        f"Learnt {len(model.classes_):,} {kind} from {len(dataset.images):,} images "
+        f"Learnt {len(model.classes_):,} {kind} from {model.n_images_:,} images "
         f"in {time.perf_counter() - start:.1f} s"
     )
     return model
 
 
 def _evaluate(
-    model: "ImageClassifier", dataset: "Dataset", convention: Convention, format: Format
+    model: "ImageClassifier",
+    dataset: "Dataset",
+    convention: Convention,
+    format: Format,
+    skip_unreadable: bool = False,
 ) -> None:
     from fishervec.cli.reports import print_figures
 
     with progress_bars():
-        figures = model.evaluate(*dataset, convention=convention)
+        figures = model.evaluate(*dataset, convention=convention, skip_unreadable=skip_unreadable)
     print_figures(figures, format)
 
 
@@ -202,12 +233,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     # Redirected output on Windows has a code page that lacks most characters.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
+    # Writing line by line means that Ctrl-C leaves whole rows.
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    with stopping_at_once(), reporting():
         app(prog_name="fishervec")
-    except fv.InputError as error:
-        say(f"error: {error}")
-        sys.exit(1)
-    except OSError as error:
-        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        sys.exit(1)

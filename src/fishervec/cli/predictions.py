@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,10 @@ from fishervec.errors import InputError
 from fishervec.pipeline.classifier import ImageClassifier
 
 Row = dict[str, Any]
+
+# Where decimals have commas, spreadsheets start a new cell at each semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])')
+_OWN_COLUMNS = ("path", "labels", "error")
 
 
 def print_predictions(model: ImageClassifier, paths: list[Path], format: str) -> int:
@@ -57,7 +62,8 @@ def _print_json(rows: Iterable[Row]) -> None:
 
 def _print_csv(rows: Iterable[Row], classes: list[str]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_as_text, ["path", "labels", *classes, "error"]))
+    headings = [f"{name} (class)" if name in _OWN_COLUMNS else name for name in classes]
+    writer.writerow(map(_as_text, ["path", "labels", *headings, "error"]))
     for row in rows:
         scores = [f"{row['scores'][name]:.6f}" if "scores" in row else "" for name in classes]
         labels, error = ",".join(row.get("labels", [])), row.get("error", "")
@@ -66,5 +72,4 @@ def _print_csv(rows: Iterable[Row], classes: list[str]) -> None:
 
 def _as_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
-    text = printable(cell)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return _FORMULA.sub(r"\1'", printable(cell))

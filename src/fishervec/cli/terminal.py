@@ -42,7 +42,11 @@ def progress_bars(wanted: bool = True) -> Iterator[None]:
 
     from fishervec.execution import progress_listener
 
-    console = Console(stderr=True)
+    class CursorKeeping(Console):
+        def show_cursor(self, show: bool = True) -> bool:
+            return False  # Ctrl-C leaves no time to show it again
+
+    console = CursorKeeping(stderr=True)
     if not (wanted and console.is_terminal):
         yield
         return

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import inspect
 import math
-import threading
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeVar, get_args
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from fishervec.errors import logger
 from fishervec.kernels.target import INSTRUCTION_SET
+from fishervec.locks import fork_safe_lock
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,7 +45,9 @@ _SCALARS = {int: types.int64, float: types.float32, bool: types.boolean}
 
 _CACHE_LINE = 64
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_compiling = threading.Lock()
+# No folder can be written to, the disk is full, or a power cut left half a file.
+_CACHE_FAULTS = (RuntimeError, OSError, EOFError, pickle.UnpicklingError)
+_compiling = fork_safe_lock()
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -61,7 +64,11 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         constants = inspect.getclosurevars(function).nonlocals.values()
         function.__qualname__ = "_".join(map(str, [function.__name__, *constants, _build_key()]))
         with _compiling, event.install_listener("numba:compile", _Announcer()):
-            return numba.njit(signature, cache=True, **_OPTIONS)(function)
+            try:
+                return numba.njit(signature, cache=True, **_OPTIONS)(function)
+            except _CACHE_FAULTS:
+                _warn_of_cache()
+                return numba.njit(signature, **_OPTIONS)(function)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -115,6 +122,14 @@ def _build_key() -> str:
 def _announce() -> None:
     logger.warning(
         "Compiling kernels for this processor. This takes a few seconds and happens once."
+    )
+
+
+@functools.cache
+def _warn_of_cache() -> None:
+    logger.warning(
+        "Kernels cannot be cached, so each run compiles them. "
+        "Set NUMBA_CACHE_DIR to a folder that can be written to."
     )
 
 

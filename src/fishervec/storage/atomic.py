@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from pathlib import Path
 
 from fishervec.errors import InputError
@@ -13,9 +14,17 @@ def check_writable(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path}: is a folder; give a file name")
     if not folder.is_dir():
-        raise InputError(f"{path}: the folder {folder} does not exist")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise InputError(f"{path}: the folder {folder} cannot be written to")
+        raise InputError(f"{path}: the folder {folder} does not exist; make it first")
+    if path.exists() and not os.access(path, os.W_OK):  # renaming would replace it all the same
+        raise InputError(f"{path}: is read-only; choose another name")
+    try:
+        # Permissions do not tell of a full disk, a quota or a file server's own rules.
+        with tempfile.TemporaryFile(buffering=0, dir=folder) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise InputError(
+            f"{path}: the folder {folder} cannot be written to ({error.strerror}); choose another"
+        ) from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,23 @@ Arrays = dict[str, NDArray[Any]]
 Types = Mapping[str, type[Component]]
 
 _KEY = "fishervec"
+_MALFORMED = (
+    SafetensorError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 _RUNTIME_SETTINGS = {"n_jobs"}  # say how to compute, not what
 
 
-def check_model_output(path: Path) -> None:
+def check_model_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, or that holds something other than a model."""
     check_writable(path)
+    if path.exists() and any(own.exists() and own.samefile(path) for own in inputs):
+        raise InputError(f"{path}: is also an input; choose another name")
     if path.exists() and (not path.is_file() or (path.stat().st_size and not _is_model(path))):
         raise InputError(f"{path}: exists and is not a fishervec model; choose another name")
 
@@ -63,7 +74,7 @@ def read_model(path: Path, types: Types) -> Component:
             raise
         except OSError as error:
             raise InputError(f"cannot be read ({error})") from error
-        except (SafetensorError, ValueError, TypeError, LookupError, AttributeError) as error:
+        except _MALFORMED as error:
             raise InputError("is not a fishervec model, or is incomplete") from error
 
 
@@ -127,7 +138,7 @@ def _flatten(value: Any, name: str, arrays: Arrays | None) -> Any:
 def _rebuild(node: Any, arrays: Arrays, types: Types) -> Any:
     match node:
         case {"array": name}:
-            return arrays[name]
+            return arrays.pop(name)  # if used again and again, a small file could fill the memory
         case {"items": items}:
             return {key: _rebuild(item, arrays, types) for key, item in items.items()}
         case dict():
@@ -144,7 +155,7 @@ def _rebuild_component(node: Any, arrays: Arrays, types: Types) -> Component:
     # Were a missing setting filled in from today's default, the model could change with it.
     if set(node["settings"]) != set(kind().get_params(deep=False)) - _RUNTIME_SETTINGS:
         raise InputError(f"the settings of its {node['type']} are not those of this format")
-    component = kind(**{k: _rebuild(v, arrays, types) for k, v in node["settings"].items()})
+    component = kind(**{k: _rebuild(v, {}, {}) for k, v in node["settings"].items()})
     component._check_settings()
     for key in kind._learnt:
         setattr(component, key, _rebuild(node["learnt"][key[:-1]], arrays, types))
