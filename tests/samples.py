@@ -1,13 +1,17 @@
 """Seeded inputs for the tests."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from PIL import Image
+from safetensors import safe_open
 from scipy import ndimage
 
 from benchmarks import vlfeat
+from fishervec.storage.model_file import _checksum
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -89,3 +93,13 @@ def small(system, **settings):
     """One of the paper's recipes, cut down to the textures' size."""
     channel = {"descriptor": {"step": 3}, "encoder": {"n_components": 4, "pca": 8} | settings}
     return {"base": system, "pixels": 48 * 48, "channels": {"sift": channel, "color": channel}}
+
+
+def rewrite(path, change):
+    """Change a model file's header or arrays, and give it a checksum that fits."""
+    with safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()["fishervec"])
+    arrays = safetensors.numpy.load_file(path)
+    change(header, arrays)
+    header["sha256"] = _checksum(header["model"], arrays)
+    safetensors.numpy.save_file(arrays, path, {"fishervec": json.dumps(header)})

@@ -15,6 +15,7 @@ SUITE = [
     "tests/descriptors",
     "tests/encoders",
     "tests/pipeline/test_saved_model.py",
+    "tests/storage/test_fuzzing.py",
 ]
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,-avx512f"}
 

@@ -9,7 +9,6 @@ from numpy.testing import assert_array_equal
 from safetensors import safe_open
 
 import fishervec as fv
-from fishervec.storage.model_file import _checksum
 from tests import samples
 
 
@@ -17,16 +16,6 @@ from tests import samples
 def saved(model, tmp_path):
     model.save(tmp_path / "model.fv")
     return tmp_path / "model.fv"
-
-
-def rewrite(path, change):
-    """Change a file's header or arrays, and give it a checksum that fits."""
-    with safe_open(path, "numpy") as file:
-        header = json.loads(file.metadata()["fishervec"])
-    arrays = safetensors.numpy.load_file(path)
-    change(header, arrays)
-    header["sha256"] = _checksum(header["model"], arrays)
-    safetensors.numpy.save_file(arrays, path, {"fishervec": json.dumps(header)})
 
 
 def sift_of(header):
@@ -70,6 +59,7 @@ def test_arrays_have_names_and_settings_are_complete(model, saved):
     ("change", "message"),
     [
         (lambda h, a: h.update(format_version=99), "format version 99.*upgrade"),
+        (lambda h, a: h.update(format_version=1), "format version is wrong"),
         (lambda h, a: sift_of(h)["settings"].pop("root"), "settings of its DenseSift"),
         (lambda h, a: sift_of(h)["settings"].update(step=0), "step must be"),
         (lambda h, a: sift_of(h).update(type="os.system"), "holds a os.system"),
@@ -79,7 +69,7 @@ def test_arrays_have_names_and_settings_are_complete(model, saved):
     ],
 )
 def test_files_that_do_not_add_up_are_refused(saved, change, message):
-    rewrite(saved, change)
+    samples.rewrite(saved, change)
     with pytest.raises(fv.InputError, match=rf"model\.fv: .*{message}"):
         fv.load(saved)
 

@@ -150,6 +150,8 @@ class LinearClassifier(Classifier):
         check_array("the classifier's weights", self.coef_, (None, None))
         check_array("the classifier's intercepts", self.intercept_, (len(self.coef_),))
         check_array("the channels' weights", self.channel_weights_, (None,))
+        if len(costs := np.ravel(self.C_)):  # format 1 holds one number
+            check_array("the classifier's C", costs, (None,))
         if self.bounds_ is not None:
             check_array("the values' ranges", self.bounds_, (None, 2, self.coef_.shape[1]))
 

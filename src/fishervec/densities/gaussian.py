@@ -172,6 +172,9 @@ class GaussianVocabulary(DensityMixin, Component):
         check_array("weights", self.weights_, (None,))
         check_array("means", self.means_, (len(self.weights_), None))
         check_array("variances", self.variances_, self.means_.shape)
+        self.weights_, self.means_, self.variances_ = (
+            np.asarray(own, float) for own in self.mixture
+        )
         if self.weights_.min() <= 0 or abs(self.weights_.sum() - 1) > 1e-3:
             raise InputError("weights must be positive and add up to 1")
         if self.variances_.min() < 1e-70:  # 1/σ has to fit in a float32
