@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from fishervec.data.levels import Levels, file_levels
@@ -38,6 +39,8 @@ Fit = Callable[[int, int], tuple[int, int]]  # from a height and width to those 
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_STARTS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
+# Of a JPEG's reduction. With 2, aliasing and rounding take a signature's cosine below 0.99.
+_LEFT_TO_CUBIC = 3
 _PREFIX = 16  # bytes by which Pillow tells formats apart
 
 # They remark on files that they read well.
@@ -46,7 +49,7 @@ for _library in ("imagecodecs", "tifffile"):
 
 
 def decode_file(path: str | os.PathLike[str], fit: Fit) -> Raster:
-    """Decode an image's first frame. JPEG and HEIC may come reduced, to suit ``fit``."""
+    """Decode an image's first frame. A JPEG may come reduced, to suit ``fit``."""
     with _explaining_failure(), Path(path).open("rb") as file:
         start = file.read(_PREFIX)
         if not start:
@@ -57,11 +60,7 @@ def decode_file(path: str | os.PathLike[str], fit: Fit) -> Raster:
         _check_size(*image.size)
         if raster := _read_deep(image, file):
             return raster
-        full_size = image.height, image.width
-        height, width = fit(*full_size)
-        # JPEG decodes at 1/2, 1/4 or 1/8 size for less. The last halving is left to us.
-        is_drafted = image.draft(None, (2 * width, 2 * height))
-        return from_pil(image)._replace(full_size=full_size if is_drafted else None)
+        return _read_reduced(image, fit) if image.format in ("JPEG", "MPO") else from_pil(image)
 
 
 def decode_pil(image: Image.Image) -> Raster:
@@ -132,6 +131,15 @@ def _open(file: IO[bytes], start: bytes) -> ImageFile.ImageFile:
     raise failure
 
 
+def _read_reduced(image: ImageFile.ImageFile, fit: Fit) -> Raster:
+    """JPEG decodes at 1/2, 1/4 or 1/8 size for less."""
+    full_height, full_width = image.height, image.width
+    height, width = fit(full_height, full_width)
+    drafted = image.draft(None, (_LEFT_TO_CUBIC * width, _LEFT_TO_CUBIC * height))
+    reduction = round(full_width / drafted[1][2]) if drafted else 1
+    return from_pil(image)._replace(full_size=(full_height, full_width), reduction=reduction)
+
+
 def _read_deep(image: ImageFile.ImageFile, file: IO[bytes]) -> Raster | None:
     """Read a PNG or PNM file of over 8 bits, of whose colours Pillow keeps only the top 8."""
     layout: Any = image.tile[0].args if image.tile else None
@@ -179,10 +187,14 @@ def _read_tiff(file: IO[bytes]) -> Raster | None:
     if bands == 4 and page.extrasamples and not alpha:
         samples = samples[..., :3]
     bits = page.bitspersample
+
+    def packed_levels(own: NDArray[Any]) -> Levels:
+        return Levels(0, min(file_levels(own).white, 2**bits - 1))
+
     is_packed = isinstance(bits, int) and bits % 8 and samples.dtype.kind == "u"
     return from_samples(
         samples,
-        (lambda _: Levels(0, 2**bits - 1)) if is_packed else file_levels,
+        packed_levels if is_packed else file_levels,
         inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
         premultiplied=EXTRASAMPLE.ASSOCALPHA in alpha,
     )._replace(orientation=orientation)

@@ -25,6 +25,7 @@ class Raster(NamedTuple):
     read: Callable[[slice, slice], Pixels]  # rows and columns, in [0, 1] and on white
     orientation: object = 1  # as in EXIF; not yet applied
     full_size: tuple[int, int] | None = None  # height and width, if decoded at reduced size
+    reduction: int = 1  # and by what factor, which need not divide them
 
     def converted(self) -> "Raster":
         """Return one that is quick to read twice, if it is small."""

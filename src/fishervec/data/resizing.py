@@ -32,7 +32,8 @@ def resize(raster: Raster, height: int, width: int) -> Pixels:
         return raster.read(ALL, ALL)
     if max(raster.shape[0] / height, raster.shape[1] / width) > _LONG_REDUCTION:
         raster = _average_blocks(raster, _LEFT_TO_CUBIC * height, _LEFT_TO_CUBIC * width)
-    down, across = cubic_taps(raster.shape[0], height), cubic_taps(raster.shape[1], width)
+    extent = [side / raster.reduction for side in raster.full_size or raster.shape[:2]]
+    down, across = map(cubic_taps, raster.shape[:2], (height, width), extent)
     out = np.empty((height, width, raster.shape[2]), np.float32)
     strip = max(_STRIP_ROWS, STRIP_VALUES * height // math.prod(raster.shape))
     for top in range(0, height, strip):

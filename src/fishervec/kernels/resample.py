@@ -32,10 +32,12 @@ class Taps(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def cubic_taps(inputs: int, outputs: int) -> Taps:
-    stretch = max(inputs / outputs, 1)
+def cubic_taps(inputs: int, outputs: int, extent: float | None = None) -> Taps:
+    """``extent`` is the picture's length, if that ends within the last input."""
+    extent = extent or inputs
+    stretch = max(extent / outputs, 1)
     count = min(int(np.ceil(4 * stretch)), inputs)
-    centres = (np.arange(outputs) + 0.5) * inputs / outputs - 0.5
+    centres = (np.arange(outputs) + 0.5) * extent / outputs - 0.5
     starts = (np.floor(centres - 2 * stretch).astype(np.int64) + 1).clip(0, inputs - count)
     x = np.abs(starts[:, None] + np.arange(count) - centres[:, None]) / stretch
     weights = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, -0.5 * (x - 1) * (x - 2) ** 2 * (x < 2))
