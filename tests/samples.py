@@ -1,6 +1,7 @@
 """Seeded inputs for the tests."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ needs_vlfeat = pytest.mark.skipif(not vlfeat.LIBRARY.exists(), reason="run `make
 
 TEXTURES = ("across", "diagonal", "down")
 TINT = (1, 0.8, 0.6)
+FUZZ_ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 
 _ENCODER = {"type": "FisherVector", "n_components": 4, "pca": 5, "positions": True}
 SMALL_RECIPE = {
@@ -81,6 +83,12 @@ def write_textures(folder, each, seed=0):
     for index, (image, label) in enumerate(zip(*textures(each, seed, tint=TINT), strict=True)):
         (folder / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / label / f"{index % each}.png")
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
 
 
 def write_voc_lists(folder, lists):

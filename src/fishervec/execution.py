@@ -1,10 +1,10 @@
 """One ordered map over threads, which all parallel work goes through."""
 
 import functools
+import multiprocessing
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain
 from typing import TypeVar
@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from fishervec.checks import check_whole
 from fishervec.errors import InputError
-from fishervec.locks import fork_safe_lock
+from fishervec.locks import SharedSetting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -75,6 +75,8 @@ def count_threads(n_jobs: int | None) -> int:
         check_whole("n_jobs", n_jobs, -_MAX_JOBS, _MAX_JOBS)
     if n_jobs == 0:
         raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for all cores")
+    if multiprocessing.current_process().daemon:  # its pool fills the cores, and joblib would warn
+        return max(n_jobs or 1, 1)
     return effective_n_jobs(n_jobs)
 
 
@@ -107,31 +109,10 @@ def _map_on_threads(
         pool.shutdown(wait, cancel_futures=True)
 
 
-class _BlasLimit:
-    """Holds BLAS to one thread for as long as anybody asks: the setting is process-wide."""
-
-    def __init__(self) -> None:
-        self._lock = fork_safe_lock()
-        self._holders = 0
-
-    @functools.cached_property
-    def _libraries(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._limit = self._libraries.limit(limits=1)
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.restore_original_limits()
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 # BLAS's own threads would fight with ours, and its rounding depends on how many it has.
-single_threaded_blas = _BlasLimit()
+single_threaded_blas = SharedSetting(lambda: _blas().limit(limits=1).restore_original_limits)

@@ -1,8 +1,9 @@
-"""Locks that a forked process does not find taken."""
+"""State that threads share, in a form that survives a fork."""
 
 import os
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 
 def fork_safe_lock() -> AbstractContextManager[bool]:
@@ -13,3 +14,25 @@ def fork_safe_lock() -> AbstractContextManager[bool]:
             before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
         )
     return lock
+
+
+class SharedSetting:
+    """Changes a process-wide setting for as long as any thread asks."""
+
+    def __init__(self, change: Callable[[], Callable[[], object]]) -> None:
+        """``change`` returns what undoes it."""
+        self._change, self._lock, self._holders = change, fork_safe_lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._undo = self._change()
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._undo()

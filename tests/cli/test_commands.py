@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -97,6 +98,9 @@ def test_file_names_stay_text(home, run):
         ("train train -o test/down/0.png", "test/down/0.png"),
         ("train train -o new.fv --recipe nothing.toml", "nothing.toml"),
         ("train train -o new.fv --vocabulary empty.csv", "empty.csv"),
+        ("train train -o ./model.fv --vocabulary model.fv", "model.fv"),
+        ("train train -o test", "test"),
+        ("train . -o new.fv", "."),
         ("evaluate gone.fv test", "gone.fv"),
         ("evaluate model.fv broken", "broken/down/1.png"),
         ("predict model.fv hollow", "hollow"),
@@ -115,6 +119,55 @@ def test_bad_input_gets_one_line_that_names_it(home, run, command, named):
     assert err.startswith("error: ")
     assert f"{named}: " in err
     assert not (home / "new.fv").exists()
+
+
+@pytest.mark.parametrize(
+    ("rows", "command", "advice"),
+    [
+        ("0,a 1,a 2,a", "train labels.csv -o new.fv", "every image is 'a'.* add another"),
+        ("0,a 1,a 2,b", "train labels.csv -o new.fv", "at least two images; add some of 'b'"),
+        ("0,a 1,b 0,b", "train labels.csv -o new.fv", "line 4: .* listed again.* keep one row"),
+        ("0,down 1,up", "evaluate model.fv labels.csv", "not trained on 'up'.* train again"),
+        ("0,a 1,a 2,b 3,b", "train labels.csv -o new.fv --recipe r.toml", "did you mean pixels"),
+        ("0,a", "train labels.csv -o gone/new.fv", "does not exist; make it first"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_says_what_to_do(home, run, rows, command, advice):
+    (home / "labels.csv").write_text("\n".join(["image,label", *rows.split()]))
+    (home / "r.toml").write_text('base = "fast"\npixles = 9000')
+    status, _, err = run(*command.split(), "--images", "train/down")
+    assert status == 1
+    assert re.fullmatch(f"error: .*{advice}.*\n", err)
+
+
+@pytest.mark.parametrize("command", ["train labels.csv -o new.fv", "evaluate model.fv labels.csv"])
+def test_unreadable_images_are_all_named_or_skipped(home, run, command):
+    rows = [f"{path},{label},me\n" for path, label in zip(*fv.read_dataset("train"), strict=True)]
+    (home / "labels.csv").write_text("image,kind,by\n" + "".join(rows))
+    (home / "train/across/1.png").unlink()
+    (home / "train/down/4.png").write_text("not a picture")
+    arguments = [*command.split(), "--label-column", "kind"]
+    assert run(*arguments) == (
+        1,
+        "",
+        "error: train/across/1.png: No such file or directory\n"
+        "error: train/down/4.png: not a readable image. "
+        "Repair or remove these 2 images, or give --skip-unreadable\n",
+    )
+    status, out, err = run(*arguments, "--skip-unreadable")
+    assert (status, err.count("Leaving out train/")) == (0, 2)
+    assert re.search("from 13 images|images +13", out + err)
+
+
+def test_labels_stay_text(home, run):
+    for old, new in zip(samples.TEXTURES, ["path", "@x;=1", "\x1b]0;[red]"], strict=True):
+        (home / "train" / old).rename(home / "train" / new)
+    shutil.copy("train/path/0.png", "train/\x1b]0;[red]/copy.png")
+    commands = ["train train -o new.fv", "info new.fv", "evaluate new.fv train"]
+    for command in [*commands, "predict new.fv train", "predict new.fv train --format csv"]:
+        status, out, err = run(*command.split())
+        assert (status, "\x1b" in out + err, "\\x1b]0;[red]" in out + err) == (0, False, True)
+    assert out.startswith("path,labels,\\x1b]0;[red],'@x;'=1,path (class),error\n")
 
 
 def test_progress_goes_to_a_terminal_on_standard_error(home, run, monkeypatch):

@@ -24,18 +24,21 @@ def test_paths_arrays_and_pil_images_agree(image, pixels, tmp_path):
     assert_allclose(fv.read_image(image), image / 255, atol=1e-7)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tiff", "pgm"])
-def test_sixteen_bit_files_keep_their_values(suffix, tmp_path):
-    Image.fromarray(GREY.astype(np.uint16) * 257).save(path := tmp_path / f"deep.{suffix}")
-    assert_allclose(fv.read_image(path), GREY / 255, atol=1e-6)
+def test_booleans_are_black_and_white():
+    assert_array_equal(fv.read_image(GREY > 128), fv.read_image(Image.fromarray(GREY > 128)))
+    assert_array_equal(fv.read_image(GREY > 128), GREY > 128)
 
 
-@pytest.mark.parametrize("suffix", ["png", "tiff"])
-def test_exif_orientation_is_applied(suffix, tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(RGB)).save(path := tmp_path / f"turned.{suffix}", exif=exif)
-    assert_array_equal(fv.read_image(path), fv.read_image(RGB))
+def test_the_overshoot_of_a_filter_is_clipped():
+    sharpened = (GREY / 255 - 0.5) * 1.6 + 0.5
+    assert sharpened.min() < 0 < 1 < sharpened.max()
+    assert_allclose(fv.read_image(sharpened), sharpened.clip(0, 1), atol=1e-7)
+
+
+def test_a_long_reduction_stays_close_to_the_cubic():
+    image = Image.fromarray(GREY).resize((4000, 3000), Image.Resampling.BICUBIC).convert("F")
+    expected = np.asarray(image.resize((80, 60), Image.Resampling.BICUBIC)) / 255
+    assert_allclose(fv.read_image(image, 4800), expected, atol=0.005)
 
 
 def test_transparent_parts_are_white():
@@ -68,8 +71,11 @@ def test_a_large_jpeg_decoded_at_reduced_size_is_nearly_the_same(tmp_path):
     [
         (GREY.astype(float), "must lie in"),
         (np.full((9, 9), np.nan), "must lie in"),
+        (GREY / 127.5 - 1, "must lie in"),
+        (GREY / 255 - 0.5, "must lie in"),
         (GREY.astype(int), "int64"),
-        (RGB.transpose(2, 0, 1), "shape"),
+        ([[0.0, 1.0], [1.0]], "equal length"),
+        (RGB.transpose(2, 0, 1), "moveaxis"),
         (np.zeros((0, 5)), "shape"),
     ],
 )

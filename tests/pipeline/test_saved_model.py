@@ -21,9 +21,7 @@ def probes():
     return [image for o in options for image in samples.textures(1, 500, strength=0.03, **o)[0]]
 
 
-@pytest.mark.parametrize(
-    "name", ["format-1", "format-2", "format-2-per-class", "format-3", "format-3-boosting"]
-)
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.json")))
 def test_each_format_gives_its_recorded_scores(name, tmp_path):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     fv.load(FIXTURES / f"{name}.fv").save(tmp_path / "again.fv")
@@ -35,3 +33,11 @@ def test_each_format_gives_its_recorded_scores(name, tmp_path):
         assert_allclose(
             model.encoder_.transform(probes()[-1:])[0], expected["last_signature"], atol=2e-3
         )
+
+
+@pytest.mark.parametrize(("name", "seen"), [("format-3", None), ("format-4", 3)])
+def test_stored_fingerprints_are_still_recognised(name, seen):
+    shapes = [(48, 48), (700, 90), (20, 9000)]  # each is hashed in its own way
+    images = [samples.stripes("down", 0, samples.TINT, shape) for shape in shapes] + probes()[2:3]
+    figures = fv.load(FIXTURES / f"{name}.fv").evaluate(images, ["down"] * 4)
+    assert figures["seen_in_training"] == seen

@@ -1,7 +1,6 @@
 """Altered model files with a checksum that fits: each is refused, or gives probabilities."""
 
 import copy
-import os
 import random
 import shutil
 
@@ -13,7 +12,6 @@ from fishervec.cli.reports import print_model
 from tests import samples
 
 FIXTURES = sorted((samples.ROOT / "tests" / "fixtures").glob("*.fv"))
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 VALUES = [
     *(None, True, False, "", "x", "single", "lists", "range", "natural", "cubic", "hard"),
     *(-1, 0, 1, 2, 3, 5, 16, 31, 1024, 2**31, 10**400, 0.5, 2.0, 1e-300, 1e300, float("nan")),
@@ -74,7 +72,7 @@ def alter(header, arrays, rng):
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
 def test_an_altered_model_is_refused_or_works(fixture, tmp_path):
     image, refused = samples.stripes("down", 0, samples.TINT), 0
-    for seed in range(ROUNDS):
+    for seed in range(samples.FUZZ_ROUNDS):
         path, rng = shutil.copy(fixture, tmp_path), random.Random(f"{fixture.stem} {seed}")
         samples.rewrite(path, lambda header, arrays, rng=rng: alter(header, arrays, rng))
         try:
@@ -86,14 +84,14 @@ def test_an_altered_model_is_refused_or_works(fixture, tmp_path):
         assert ((scores >= 0) & (scores <= 1)).all(), seed
         assert len(model.predict([image])) == 1, seed
         print_model(model)
-    assert 0 < refused < ROUNDS
+    assert 0 < refused < samples.FUZZ_ROUNDS
 
 
 def test_no_changed_byte_changes_the_scores(model, tmp_path):
     model.save(path := tmp_path / "model.fv")
     whole, rng = path.read_bytes(), random.Random(0)
     images = [samples.stripes("down", 0, samples.TINT, strength=0.03)]
-    for _ in range(5 * ROUNDS):
+    for _ in range(5 * samples.FUZZ_ROUNDS):
         place = rng.randrange(rng.choice([8, 200, len(whole)]))
         path.write_bytes(whole[:place] + rng.randbytes(1) + whole[place + 1 :] * (place % 5 > 0))
         try:

@@ -60,7 +60,7 @@ def read_flags(columns: list[Column], lines: Sequence[int]) -> list[list[str]]:
                 raise InputError(f"line {line}: the column {name!r} must hold 0 or 1, not {cell!r}")
     for name in sorted({column.name for column in columns}.difference(*labels)):
         logger.warning("Leaving out a label that no image has: %r", name)
-    return labels
+    return [sorted(own) for own in labels]
 
 
 def _pick(columns: list[Column], wanted: Sequence[str]) -> list[Column]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from PIL import Image, ImageFile
 from fishervec.data.levels import Levels, file_levels
 from fishervec.data.raster import ORIENTATION, Raster, from_pil, from_samples, read_orientation
 from fishervec.errors import InputError
+from fishervec.locks import SharedSetting
 
 MAX_PIXELS = 250_000_000
 
@@ -37,10 +38,12 @@ SUFFIXES = {
 
 Fit = Callable[[int, int], tuple[int, int]]  # from a height and width to those that are wanted
 
+_LIMIT = f"and the limit is {MAX_PIXELS // 10**6} megapixels; reduce it"
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_STARTS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 # Of a JPEG's reduction. With 2, aliasing and rounding take a signature's cosine below 0.99.
 _LEFT_TO_CUBIC = 3
+_PNG_DEPTH = 24  # where the bits of a sample are stated
 _PREFIX = 16  # bytes by which Pillow tells formats apart
 
 # They remark on files that they read well.
@@ -86,9 +89,12 @@ def starts_like_image(path: Path) -> bool:
 def _explaining_failure() -> Iterator[None]:
     """Decoders raise errors of many kinds on damaged files."""
     try:
-        yield
+        with _pillow_allowing_our_limit():
+            yield
     except InputError:
         raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise InputError(f"has too many pixels, {_LIMIT}") from error
     except MemoryError as error:
         raise InputError("there is not enough memory to decode it") from error
     except Exception as error:
@@ -98,10 +104,17 @@ def _explaining_failure() -> Iterator[None]:
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise InputError(
-            f"has {width:,} x {height:,} pixels, and the limit is {MAX_PIXELS // 10**6} "
-            "megapixels; reduce it"
-        )
+        raise InputError(f"has {width:,} x {height:,} pixels, {_LIMIT}")
+
+
+def _raise_pillows_limit() -> Callable[[], None]:
+    """Its own warns of a 108-megapixel photograph, and refuses one of 200."""
+    before = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = before and max(before, MAX_PIXELS)
+    return lambda: setattr(Image, "MAX_IMAGE_PIXELS", before)
+
+
+_pillow_allowing_our_limit = SharedSetting(_raise_pillows_limit)
 
 
 @functools.cache
@@ -120,7 +133,7 @@ def _openers(start: bytes) -> Iterator[Callable[[IO[bytes]], ImageFile.ImageFile
 
 
 def _open(file: IO[bytes], start: bytes) -> ImageFile.ImageFile:
-    """`Image.open` would hide why it failed, and its limit on size is the whole process's."""
+    """`Image.open` would hide why it failed, and load every plugin."""
     failure: Exception = InputError("not a readable image")
     for opener in _openers(start):
         file.seek(0)
@@ -142,14 +155,14 @@ def _read_reduced(image: ImageFile.ImageFile, fit: Fit) -> Raster:
 
 def _read_deep(image: ImageFile.ImageFile, file: IO[bytes]) -> Raster | None:
     """Read a PNG or PNM file of over 8 bits, of whose colours Pillow keeps only the top 8."""
-    layout: Any = image.tile[0].args if image.tile else None
-    if image.format == "PNG" and layout and ";16" in layout:
+    file.seek(_PNG_DEPTH)
+    if image.format == "PNG" and file.read(1) == bytes([16]):
         from imagecodecs import png_decode
 
         file.seek(0)
         return from_samples(png_decode(file.read()))._replace(orientation=read_orientation(image))
     if image.format == "PPM" and image.tile[0].codec_name == "ppm":
-        white = layout[-1]
+        white = cast(tuple[str, int], image.tile[0].args)[-1]
         kind = np.dtype(">u2" if white > 255 else "u1")
         shape = image.height, image.width, len(image.getbands())
         file.seek(image.tile[0].offset)

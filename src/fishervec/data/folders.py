@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from fishervec.data.decoding import SUFFIXES, starts_like_image
 from fishervec.errors import InputError, logger
@@ -36,7 +37,7 @@ def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     places = {path.resolve() for path in classes}
     owners: dict[str, tuple[Path, str]] = {}
     images, labels = [], []
-    names = {path: unicodedata.normalize("NFC", path.name) for path in classes}
+    names = {path: spell(path.name, "NFC") for path in classes}
     for path, label in names.items():
         for image in walk(path, places):
             first, first_label = owners.setdefault(os.path.realpath(image), (image, label))
@@ -58,6 +59,12 @@ def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES)
+
+
+def spell(name: str, form: Literal["NFC", "NFKC"]) -> str:
+    """A file's name as text, whatever the locale and however its accents are stored."""
+    text = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return unicodedata.normalize(form, text)
 
 
 def walk(top: Path, avoided: Collection[Path] = (), quietly: bool = False) -> Iterator[Path]:

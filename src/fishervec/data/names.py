@@ -2,11 +2,10 @@
 
 import functools
 import os
-import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from fishervec.data.folders import is_image, walk
+from fishervec.data.folders import is_image, spell, walk
 from fishervec.errors import InputError
 
 Key = tuple[str, ...]
@@ -69,5 +68,5 @@ def check_missing(missing: list[str], count: int, allowed: bool, advice: str = "
 
 
 def _key(name: str) -> Key:
-    parts = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
+    parts = spell(name, "NFKC").casefold().replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))

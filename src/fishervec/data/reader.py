@@ -47,6 +47,10 @@ class ImageReader:
         self.fingerprints[index] = fingerprint(raster)
         return to_pixels(raster, self._pixels)
 
+    def lacks_files(self) -> bool:
+        paths = (image for image in self.images if isinstance(image, str | os.PathLike))
+        return not all(map(os.path.isfile, paths))
+
     def find_unreadable(self, n_jobs: int | None) -> dict[int, str]:
         """Read every image, and return what is wrong with those that fail."""
 

@@ -81,9 +81,8 @@ def _cut_columns(rows: list[Row], layout: Layout) -> list[Column]:
     for line, cells in rows:
         if len(cells) <= last or any(cells[(last if header else max(last, *used)) + 1 :]):
             advice = "; name each column, and quote a list of labels" * (len(cells) > last)
-            raise InputError(
-                f"line {line} has {len(cells)} columns, and line {top.line} has {last + 1}{advice}"
-            )
+            found = f"{len(cells)} column{'s' * (len(cells) > 1)}"
+            raise InputError(f"line {line} has {found}, and line {top.line} has {last + 1}{advice}")
     return [
         Column(header.cell(place) if header else str(number), [row.cell(place) for row in rows])
         for number, place in enumerate(used)

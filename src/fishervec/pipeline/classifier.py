@@ -91,9 +91,11 @@ class ImageClassifier(ClassifierMixin, Component):
         recipe = read_recipe(self.recipe)
         recipe.classifier.check_targets(targets)
         donor = None if vocabulary is None else _encoder_of(vocabulary)
+        if donor is None:
+            recipe.check_encoders(part for _, part in recipe.channels.values())
         reader = ImageReader(images, recipe.pixels if donor is None else donor.pixels_)
-        if skip_unreadable:
-            rows = leave_out(reader.find_unreadable(self.n_jobs), len(reader), allowed=True)
+        if skip_unreadable or reader.lacks_files():
+            rows = leave_out(reader.find_unreadable(self.n_jobs), len(reader), skip_unreadable)
             reader, targets = reader.take(rows), targets.take(rows)
             recipe.classifier.check_targets(targets)
         try:
@@ -170,7 +172,6 @@ class ImageClassifier(ClassifierMixin, Component):
         classifier = recipe.classifier
         classifier.set_params(random_state=seed, n_jobs=self.n_jobs)
         if donor is None:
-            recipe.check_encoders(part for _, part in recipe.channels.values())
             encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs)
             encoder.fit(reader.images)
         else:

@@ -71,12 +71,12 @@ def _read_table(recipe: str | os.PathLike[str]) -> dict[str, Any]:
     path = _FOLDER / f"{recipe}.toml" if recipe in recipe_names() else Path(str(recipe))
     if not path.is_file():
         raise InputError(f"no such recipe; give a TOML file or {', '.join(recipe_names())}")
+    text = read_text(path, _MAX_BYTES)
     try:
-        return tomllib.loads(read_text(path, _MAX_BYTES))
-    except InputError:
-        raise
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid TOML: {error}") from error
+        hint = "; replace its no-break spaces" * ("\xa0" in text)  # as pasted from a web page
+        raise InputError(f"is not valid TOML: {error}{hint}") from error
 
 
 def _with_base(table: Mapping[str, Any]) -> Mapping[str, Any]:
