@@ -27,7 +27,7 @@ def test_both_example_tables_say_the_same(tmp_path):
     for name in "abc":
         (tmp_path / f"{name}.jpg").touch()
     found = []
-    for text in examples("docs/command-line.md", "csv"):
+    for text in examples("docs/data.md", "csv"):
         (tmp_path / "labels.csv").write_text(text)
         found.append(fv.read_dataset(tmp_path / "labels.csv").labels)
     assert found == [[["sea"], ["sea", "sunset"], []]] * 2
