@@ -16,11 +16,12 @@ def read(folder):
 def test_class_folders(tmp_path, caplog):
     wanted = ["chat noir/2.JPG", "chat noir/inner/1.png", "été/1.jpeg", "été/2.HEIC"]
     touch(tmp_path, *wanted, "été/._1.jpeg", "été/Thumbs.db", "__MACOSX/1.jpg", "empty/.DS_Store")
+    (tmp_path / "drive").symlink_to(tmp_path / "unmounted")
     touch(tmp_path, "loose.png", "été/raw.NEF", "été/.ipynb_checkpoints/1.jpg")
     images, labels = fv.read_dataset(tmp_path)
     assert images == [tmp_path / name for name in wanted]
     assert labels == ["chat noir", "chat noir", "été", "été"]
-    for warning in ("loose.png", "no images: 'empty'", "raw.NEF"):
+    for warning in ("loose.png", "no images: 'empty'", "raw.NEF", "leads nowhere"):
         assert warning in caplog.text
 
 
@@ -63,12 +64,31 @@ def test_one_file_in_two_classes_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "names", ["train test", "Train Val docs", "seg_train seg_test", "training_set test_set"]
+    "names",
+    [
+        "train test",
+        "Train Val docs",
+        "seg_train seg_test",
+        "training_set test_set",
+        "train test1",
+        "TrainImages PublicTest",
+        "1_traindata 2_test",
+        "test valid",
+    ],
 )
 def test_the_parts_of_a_data_set_are_not_classes(names, tmp_path):
     touch(tmp_path, *(f"{name}/cat/1.jpg" for name in names.split()))
     with pytest.raises(fv.InputError, match=rf"parts of a data set.*{names.split()[0]}$"):
         fv.read_dataset(tmp_path)
+
+
+def test_a_folder_too_high_or_unpacked_twice_is_refused(tmp_path):
+    touch(tmp_path, "a/data/train/x/1.jpg", "a/data/test/x/1.jpg")
+    with pytest.raises(fv.InputError, match=r"such as .*a/data/train$"):
+        fv.read_dataset(tmp_path / "a")
+    touch(tmp_path, "b/x/1.jpg", "b/y/1.jpg", "b/all/x/1.jpg", "b/all/y/1.jpg")
+    with pytest.raises(fv.InputError, match="b/all holds the class folders again"):
+        fv.read_dataset(tmp_path / "b")
 
 
 def test_a_train_can_be_a_class(tmp_path):

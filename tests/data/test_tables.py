@@ -19,6 +19,8 @@ ARRANGEMENTS = {
     "plain": lambda rows: rows,
     "title": lambda rows: [["Labels of 2024, checked"], [], *rows],
     "title with no gap": lambda rows: [["Holiday"], *rows],
+    "form": lambda rows: [["Name", "Ann"], ["Date", "2024"], [], ["x", *rows[0][1:]], *rows[1:]],
+    "no extensions": lambda rows: [[row[0].removesuffix(".jpg"), *row[1:]] for row in rows],
     "empty rows": lambda rows: [[], rows[0], [""] * len(rows[0]), *rows[1:], [], []],
     "images last": lambda rows: [row[::-1] for row in rows],
     "index": lambda rows: [[str(n - 1) if n else "", *row] for n, row in enumerate(rows)],
@@ -80,6 +82,18 @@ def test_every_way_of_saving_gives_the_clean_result(shape, arrangement, tmp_path
     [
         ("a.jpg,x\nb.jpg,y\nc.jpg,x\n", ["x", "y", "x"]),
         ("a.jpg 3\nb.jpg 0\nc.jpg 12\n", ["3", "0", "12"]),
+        ("a,x\nb.jpg,y\nc.jpg,z\n", ["x", "y", "z"]),
+        ("0,1\na.jpg,1\nb.jpg,0\nc.jpg,1\n", ["1", "0", "1"]),
+        ('"image" "label"\n"1" "a.jpg" "x"\n"2" "b.jpg" "y"\n"3" "c.jpg" "x"\n', ["x", "y", "x"]),
+        ("All *.jpg\nimage,label,notes\na.jpg,x\nb.jpg,y,dim\nc.jpg,x\n", ["x", "y", "x"]),
+        ("image,thumb,label\na,t/1.png,x\nb,t/2.png,y\nc,t/3.png,x\n", ["x", "y", "x"]),
+        ("id,url,kind\na,//x/1.jpg,x\nb,//x/2.jpg,y\nc,//x/3.jpg,x\n", ["x", "y", "x"]),
+        ("image,target,is_valid\na.jpg,1,0\nb.jpg,0,0\nc.jpg,1,1\n", ["1", "0", "1"]),
+        ("image,label\na.jpg,[x]\nb.jpg,:)\nc.jpg,x (y)\n", ["[x]", ":)", "x (y)"]),
+        ("image,cap,label\na.jpg,1,1\nb.jpg,0,0\nc.jpg,1,0\n", [["cap", "label"], [], ["cap"]]),
+        ("image,label,label2\na.jpg,x,y\nb.jpg,x,\nc.jpg,y,\n", [["x", "y"], ["x"], ["y"]]),
+        ('image;tags\na;c("x", "y")\nb;character(0)\nc;[np.str_("x")]\n', [["x", "y"], [], ["x"]]),
+        ("image;tags\na.jpg;(1, 2)\nb.jpg;set()\nc.jpg;[1 3]\n", [["1", "2"], [], ["1", "3"]]),
         ("sep=;\nFILE;Class\na.jpg;x\nb.jpg;y\nc.jpg;x\n", ["x", "y", "x"]),
         ('image,labels\na.jpg,"sea, sky"\nb.jpg,\nc.jpg,sky\n', [["sea", "sky"], [], ["sky"]]),
         ("image,labels\na.jpg,x;y\nb.jpg,y|x\nc.jpg,\n", [["x", "y"], ["x", "y"], []]),
@@ -92,6 +106,8 @@ def test_every_way_of_saving_gives_the_clean_result(shape, arrangement, tmp_path
     ],
 )
 def test_tables(text, labels, tmp_path):
+    if "thumb" in text:
+        samples.touch(tmp_path, "t/1.png", "t/2.png", "t/3.png")
     assert read(tmp_path, text) == ([tmp_path / name for name in NAMES], labels)
 
 
@@ -143,7 +159,15 @@ def test_the_label_column_is_asked_for_where_two_could_be(tmp_path):
         ("image,label\n", "no images"),
         ("image\na.jpg\nb.jpg\n", "no column of labels"),
         ("image,label\nd.jpg,x\n", r"line 2: there is no image .*d\.jpg.*--images"),
-        ("image,label\nd.jpg,x\na.jpg,x\ne.jpg,y\n", r"d\.jpg; line 4: .*e\.jpg"),
+        ("image,label\nd.jpg,x\na.jpg,x\ne.jpg,y\n", r"d\.jpg\nline 4: .*e\.jpg"),
+        ("z,x\nb,y\nc,x\n", "line 1: there is no image .*z"),
+        ("who,sea,sun\r\r\nz,1,0\r\r\nb,0,0\r\r\nc,1,1\r\r\n", "line 3: there is no image .*z"),
+        ('image\tlabel\na.jpg\t"big" cat\n', "line 2 .* check its quotes"),
+        ('"image,label"\n"a.jpg,x"\n', "separate columns"),
+        ("image,label,by\na.jpg,,me\nb.jpg,,you\n", "which of the columns"),
+        ('image;label\na.jpg;{"choices": ["x", "y"]}\n', "line 2: .* is not a list"),
+        ("image;label\na.jpg;[0, 1, 0]\n", "line 2: .* 0/1 column"),
+        ("image;label\na.jpg;cup (red, big)\n", "line 2: .* is not a list"),
         ("image,label\na.jpg,x\n,y\n", "line 3 names no image"),
         ("image,label\ntwin.jpg,x\n", r"could be .*1/twin\.jpg or .*2/twin\.jpg"),
         ("image,label\na.jpg,x,y\n", "line 2 has 3 columns"),
@@ -160,6 +184,47 @@ def test_bad_tables_say_why(text, message, tmp_path):
     samples.touch(tmp_path, "1/twin.jpg", "2/twin.jpg")
     with pytest.raises(fv.InputError, match=rf"labels\.csv: .*{message}"):
         read(tmp_path, text)
+
+
+def test_the_image_column_is_asked_for_where_two_could_be(tmp_path):
+    samples.touch(tmp_path, "1.jpg", "2.jpg", "3.jpg")
+    rows, meant = "1,3,x\n2,1.0,y\n3,2,x\n", [tmp_path / f"{n}.jpg" for n in (3, 1, 2)]
+    assert read(tmp_path, "id,Photo no,label\n" + rows).images == meant
+    with pytest.raises(fv.InputError, match=r"'id', 'isbn' names the images.*--image-column"):
+        read(tmp_path, "id,isbn,label\n" + rows)
+    assert read(tmp_path, "id,isbn,label\n" + rows, image_column="isbn").images == meant
+
+
+def test_a_name_in_one_folder_is_not_taken_from_the_next(tmp_path):
+    samples.touch(tmp_path, "train/1.jpg", "test/1.jpg")
+    for folder in ("test", "old name"):
+        found = read(tmp_path, f"image,label\n{folder}/1.jpg,x\n", images=tmp_path / "test")
+        assert found.images == [tmp_path / "test/1.jpg"]
+    with pytest.raises(fv.InputError, match="there is no image"):
+        read(tmp_path, "image,label\ntrain/1.jpg,x\n", images=tmp_path / "test")
+
+
+def test_merged_cells_count_for_each_row_and_formulas_need_values(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("image", "label"), ("a", "x"), ("b",), ("c", "y")]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.create_sheet("Example").append(["a.jpg", "z"])
+    book.save(table := tmp_path / "labels.xlsx")
+    assert fv.read_dataset(table).labels == ["x", "x", "y"]
+    book.active["B4"] = "=B2"
+    book.save(table)
+    with pytest.raises(fv.InputError, match=r"formula in B4 .* has no value"):
+        fv.read_dataset(table)
+
+
+def test_labels_that_may_be_slips_are_pointed_out(tmp_path, caplog):
+    read(tmp_path, "image,label\na.jpg,x\nb.jpg,\nc.jpg,y\n")
+    assert "count as tags, because these lines have none: 3" in caplog.text
+    read(tmp_path, "image,label\na.jpg,x\nb.jpg,x y\nc.jpg,y\n")
+    assert "'x y' is read as one label" in caplog.text
+    found = read(tmp_path, "image,label\na.jpg,AA\nb.jpg,Aa\n", label_columns="label")
+    assert found.labels == ["AA", "Aa"]
 
 
 def test_a_huge_table_is_refused_unread(tmp_path):

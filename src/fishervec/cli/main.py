@@ -52,6 +52,9 @@ Images = Annotated[
 Split = Annotated[
     str | None, typer.Option(metavar="NAME", help="A VOC folder's part, such as trainval or test.")
 ]
+ImageColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A table's column of image names.")
+]
 LabelColumns = Annotated[
     list[str] | None,
     typer.Option(
@@ -119,6 +122,7 @@ def train(
     ] = None,
     images: Images = None,
     split: Split = None,
+    image_column: ImageColumn = None,
     label_columns: LabelColumns = None,
     skip_unreadable: Skip = False,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
@@ -130,7 +134,7 @@ def train(
     check_model_output(output, inputs=[vocabulary] if vocabulary else [])
     donor = None if vocabulary is None else fv.load(vocabulary)
     model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs)
-    _train(model, _read(data, images, split, label_columns), donor, skip_unreadable)
+    _train(model, _read(data, images, split, image_column, label_columns), donor, skip_unreadable)
     with stopping_tidily():
         model.save(output)
     say(f"Saved {output}")
@@ -142,6 +146,7 @@ def evaluate(
     data: Data,
     images: Images = None,
     split: Split = None,
+    image_column: ImageColumn = None,
     label_columns: LabelColumns = None,
     skip_unreadable: Skip = False,
     convention: Annotated[
@@ -152,7 +157,7 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled images."""
     classifier = _load_classifier(model, jobs)
-    dataset = _read(data, images, split, label_columns)
+    dataset = _read(data, images, split, image_column, label_columns)
     _evaluate(classifier, dataset, convention, format, skip_unreadable)
 
 
@@ -181,11 +186,20 @@ def info(model: Model) -> None:
 
 
 def _read(
-    data: Path, images: Path | None, split: str | None, columns: list[str] | None
+    data: Path,
+    images: Path | None,
+    split: str | None,
+    image_column: str | None,
+    columns: list[str] | None,
 ) -> "Dataset":
     # Missing images are named later, together with the damaged ones.
     return fv.read_dataset(
-        data, images, split=split, label_columns=columns or (), allow_missing=True
+        data,
+        images,
+        split=split,
+        image_column=image_column,
+        label_columns=columns or (),
+        allow_missing=True,
     )
 
 

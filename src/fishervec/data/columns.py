@@ -1,25 +1,16 @@
 """Which of a table's columns hold labels, and what their cells mean."""
 
-import ast
 import functools
-import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fishervec.data.layout import as_word
+from fishervec.data.headings import ASIDES, LABELS, NUMBERED_LABELS, SPLIT_FLAGS, as_word, suggests
+from fishervec.data.lists import read_lists
 from fishervec.data.sheets import tidy
 from fishervec.errors import InputError, logger, some
 
-_LABELS = re.compile(r"(label|class|tag)(name)?s|(label|class|category)(name)?|classes|categories")
-_NUMBERED_LABELS = re.compile(r"(label|class|category|tag)\d+")
-_ASIDES = re.compile(
-    r"(id|index|no|unnamed\d+|note|remark|comment|description|source|url|licen[cs]e|date|width"
-    r"|height|split|fold)s?|"
-)
 _WORDS = {"true": 1, "yes": 1, "x": 1, "false": 0, "no": 0}
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
 
 class Column(NamedTuple):
@@ -37,9 +28,17 @@ def read_columns(
         logger.warning("Reading the labels from %s, and not from %s", names, some(left_out))
     if len(chosen) > 1 and all(map(_is_flags, chosen)):
         return read_flags(chosen, lines)
-    lists = (_read_lists(column, lines) for column in chosen)
+    lists = (read_lists(column.cells, lines) for column in chosen)
     labels = [sorted(set().union(*row)) for row in zip(*lists, strict=True)]
-    _check_case(labels, lines)
+    if not wanted:
+        _check_case(labels, lines)
+    empty = [line for line, own in zip(lines, labels, strict=True) if not own]
+    if empty and max(map(len, labels)) == 1 and len(set().union(*labels)) > 1:
+        logger.warning(
+            "The labels count as tags, because these lines have none: %s. "
+            "For one class an image, fill them in or delete them",
+            some(empty),
+        )
     return labels
 
 
@@ -78,12 +77,14 @@ def _pick(columns: list[Column], wanted: Sequence[str]) -> list[Column]:
 def _choose(columns: list[Column]) -> list[Column]:
     if len(columns) == 1:
         return columns
-    named = [c for c in columns if _LABELS.fullmatch(as_word(c.name)) and any(c.cells)]
-    numbered = [c for c in columns if _NUMBERED_LABELS.fullmatch(as_word(c.name))]
+    named = [column for column in columns if suggests(column.name, LABELS)]
+    numbered = [column for column in columns if suggests(column.name, NUMBERED_LABELS)]
     kept = [column for column in columns if not _is_aside(column)]
     flags = [column for column in kept if _is_flags(column)]
-    if len(named) == 1:
-        return named
+    if len(flags) == len(kept) and sum(any(column.cells) for column in flags) > 1:
+        return flags  # even if a tag is called "label"
+    if len(used := [column for column in named if any(column.cells)]) == 1:
+        return used + [column for column in numbered if not _is_flags(column)]
     if not named:
         if numbered and not all(map(_is_flags, numbered)):
             return numbered
@@ -91,7 +92,7 @@ def _choose(columns: list[Column]) -> list[Column]:
             return filled
         if len(flags) > 1 and not any(_is_like_classes(c) for c in kept if not _is_flags(c)):
             return flags
-    names = some([column.name for column in named or kept or columns])
+    names = some([column.name for column in used or kept or columns])
     raise InputError(
         f"which of the columns {names} hold the labels? "
         "Give --label-column, or label_columns= in Python"
@@ -101,7 +102,7 @@ def _choose(columns: list[Column]) -> list[Column]:
 def _is_aside(column: Column) -> bool:
     """A tag can be called "date" too."""
     is_tag = column.name and any(column.cells) and {_flag(cell) for cell in column.cells} <= {0, 1}
-    return not is_tag and bool(_ASIDES.fullmatch(as_word(column.name)))
+    return suggests(column.name, SPLIT_FLAGS) or (not is_tag and suggests(column.name, ASIDES))
 
 
 def _is_flags(column: Column) -> bool:
@@ -112,7 +113,7 @@ def _is_flags(column: Column) -> bool:
 
 def _is_like_classes(column: Column) -> bool:
     filled = list(filter(None, column.cells))
-    return 2 * len(filled) > len(column.cells) and 1 < len(set(filled)) <= len(filled) / 2
+    return 2 * len(filled) > len(column.cells) and 1 < len(set(filled)) < len(filled)
 
 
 @functools.lru_cache(maxsize=256)
@@ -124,34 +125,6 @@ def _flag(cell: str) -> float | str | None:
         return cell and _WORDS.get(cell.lower())
 
 
-def _read_lists(column: Column, lines: Sequence[int]) -> list[set[str]]:
-    distinct = dict(zip(reversed(column.cells), reversed(lines), strict=True))
-    all_lists = all(cell[0] + cell[-1] == "[]" for cell in distinct if cell)
-    labels = {}
-    for cell, line in distinct.items():
-        is_list = all_lists or re.fullmatch(r"\[(['\"\d].*)?\]|[({]['\"].*[)}]", cell, re.S)
-        try:
-            found = _split_list(cell[1:-1]) if is_list else re.split("[,;|\r\n]", cell)
-        except (SyntaxError, ValueError) as error:
-            raise InputError(f"line {line}: {cell[:80]!r} is not a list of labels") from error
-        labels[cell] = set(tidy(found)) - {""}
-    return [labels[cell] for cell in column.cells]
-
-
-def _split_list(items: str) -> list[str]:
-    """As JSON, Python or NumPy writes a list. NumPy leaves out the commas."""
-    if re.fullmatch(r"[\d\s]*", items):
-        return items.split()
-    tokens = re.findall(rf"({_QUOTED})|([^,\s][^,]*)", items)
-    with warnings.catch_warnings(action="ignore"):  # about backslashes
-        found = [
-            ast.literal_eval(text or bare) if text or bare[0] in "'\"" else bare
-            for text, bare in tokens
-        ]
-    # JSON writes an emoji as two halves.
-    return [str(label).encode("utf-16", "surrogatepass").decode("utf-16") for label in found]
-
-
 def _check_case(labels: list[list[str]], lines: Sequence[int]) -> None:
     """A slip of the shift key would make a class of its own. Single letters are meant so."""
     seen: dict[str, tuple[str, int]] = {}
@@ -161,5 +134,5 @@ def _check_case(labels: list[list[str]], lines: Sequence[int]) -> None:
             if label != first and len(label) > 1:
                 raise InputError(
                     f"{first!r} in line {first_line} and {label!r} in line {line} differ only in "
-                    "letter case; spell them alike, or rename one"
+                    "letter case; spell them alike, or give --label-column to keep them apart"
                 )

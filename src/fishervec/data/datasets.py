@@ -22,6 +22,7 @@ def read_dataset(
     images: str | os.PathLike[str] | None = None,
     *,
     split: str | None = None,
+    image_column: str | None = None,
     label_columns: str | Sequence[str] = (),
     allow_missing: bool = False,
 ) -> Dataset:
@@ -36,8 +37,9 @@ def read_dataset(
         The folder of a table's images, if that is not the table's own.
     split : str, optional
         The part of a VOC folder. Its labels are `Tags`.
+    image_column : str, optional
     label_columns : str or list of str
-        The headings of a table's labels, where it has other columns that could be meant.
+        The headings of a table's images and labels, where other columns could be meant.
     allow_missing : bool
         Keep listed images that do not exist, for ``skip_unreadable`` to leave out.
     """
@@ -47,8 +49,8 @@ def read_dataset(
             raise InputError("no such file or folder")
         if path.is_dir() and images is not None:
             raise InputError("is a folder, and a folder of images goes only with a table")
-        if path.is_dir() and label_columns:
-            raise InputError("is a folder, and label columns go only with a table")
+        if path.is_dir() and (image_column or label_columns):
+            raise InputError("is a folder, and columns go only with a table")
         if voc := path.is_dir() and find_voc(path):
             return Dataset(*read_voc(voc, split, allow_missing))
         if split is not None:
@@ -59,7 +61,7 @@ def read_dataset(
         if not folder.is_dir():
             raise InputError(f"there is no folder {folder} to hold its images")
         wanted = [label_columns] if isinstance(label_columns, str) else label_columns
-        paths, labels = read_table(path, folder, wanted, allow_missing)
+        paths, labels = read_table(path, folder, image_column, wanted, allow_missing)
     if all(len(row) == 1 for row in labels):
         return Dataset(paths, [row[0] for row in labels])
     return Dataset(paths, labels)

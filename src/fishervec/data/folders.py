@@ -15,7 +15,8 @@ _IMAGE_SUFFIXES = tuple(suffix for own in SUFFIXES.values() for suffix in own)
 _UNREAD = re.compile(r"\.(arw|cr[23]|dcm|dng|exr|jxl|nef|orf|pcx|psd|raf|rw2|svg|tga)$", re.I)
 # What macOS, Windows, file servers and Python leave behind.
 _CLUTTER = (".", "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "__pycache__")
-_SPLIT = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|eval|dev)(?=set|[^a-z]|$)")
+_SPLIT = re.compile(r"(train|test|val|eval|dev)(?:ing|idation|id|uation)?")
+_FILLER = re.compile(r"images?|imgs?|data|sets?|public|private|[\W\d_]")
 
 
 def expand_paths(paths: Iterable[Path]) -> list[Path]:
@@ -33,7 +34,10 @@ def read_class_folders(folder: Path) -> tuple[list[Path], list[str]]:
     """Label each image with the name of the subfolder of ``folder`` that it is under."""
     entries = [folder / entry.name for entry in _visible(folder)]
     classes = [path for path in entries if os.path.isdir(path) and not _leads_up(path, folder)]
-    _check_no_splits(classes)
+    _check_are_classes(classes)
+    for path in entries:
+        if path.is_symlink() and not os.path.exists(path):
+            logger.warning("Leaving out a link that leads nowhere: %r", str(path))
     places = {path.resolve() for path in classes}
     owners: dict[str, tuple[Path, str]] = {}
     images, labels = [], []
@@ -109,16 +113,28 @@ def _leads_up(folder: Path, top: Path) -> bool:
     )
 
 
+def _check_are_classes(folders: list[Path]) -> None:
+    inner = {
+        own: [own / e.name for e in _visible(own) if not is_image(e.name) and os.path.isdir(e)]
+        for own in folders
+    }
+    _check_no_splits(inner[folders[0]] if len(folders) == 1 else folders)
+    names = {folder.name for folder in folders}
+    for folder, subfolders in inner.items():
+        real = {own.name for own in subfolders if not own.is_symlink()}
+        if len(real & names - {folder.name}) > 1:
+            raise InputError(f"{folder} holds the class folders again; move it away, or give it")
+
+
 def _check_no_splits(folders: list[Path]) -> None:
     """Refuse names that differ only in such a word as train or test."""
-    alike = defaultdict(list)
+    alike: dict[str, dict[str, Path]] = defaultdict(dict)
     for folder in folders:
-        pattern, count = _SPLIT.subn("/", folder.name.lower())
-        if count:
-            alike[pattern].append(folder)
+        if word := _SPLIT.search(name := folder.name.lower()):
+            alike[_FILLER.sub("", name.replace(word[0], "", 1))][word[1]] = folder
     for parts in alike.values():
-        training = [folder for folder in parts if "train" in folder.name.lower()]
-        if training and len(training) < len(parts):
+        if len(parts) > 1:
+            example = parts.get("train", min(parts.values()))
             raise InputError(
-                f"holds the parts of a data set, not classes; give one, such as {training[0]}"
+                f"holds the parts of a data set, not classes; give one, such as {example}"
             )

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from fishervec.data.folders import is_image, spell, walk
+from fishervec.data.folders import spell, walk
 from fishervec.errors import InputError
 
 Key = tuple[str, ...]
@@ -31,12 +31,22 @@ class ImageFinder:
         whole, endings = self._index
         if found := whole.get(key) or endings.get(key):
             return found
-        if key[-1].isdecimal():  # a spreadsheet drops the zeros that a number starts with
-            return endings.get((*key[:-1], "/" + key[-1].lstrip("0")), [])
+        if (number := key[-1].removesuffix(".0")).isdecimal():  # as a spreadsheet leaves 007
+            return endings.get((*key[:-1], "/" + number.lstrip("0")), [])
         if os.path.isdir(literal.parent):
             return []
         # The folders are those of another computer, or lead up to this one.
-        return next(filter(None, (whole.get(key[start:]) for start in range(1, len(key)))), [])
+        for start in range(1, len(key)):
+            if found := whole.get(key[start:]):
+                return [] if key[start - 1] in self._siblings else found
+        return []
+
+    @functools.cached_property
+    def _siblings(self) -> set[str]:
+        """The folders beside this one: train/1.jpg is not the 1.jpg in test."""
+        own = self.folder.resolve()
+        beside = (path for path in own.parent.glob("*/") if path != own)
+        return {part for path in beside for part in _key(path.name)} - set(_key(self.folder.name))
 
     @functools.cached_property
     def _index(self) -> tuple[dict[Key, list[Path]], dict[Key, list[Path]]]:
@@ -54,17 +64,12 @@ class ImageFinder:
         return whole, endings
 
 
-def names_image(cell: str, finder: ImageFinder | None) -> bool:
-    """By its extension, or because the finder has it."""
-    return is_image(cell) if finder is None else bool(finder.find(cell))
-
-
 def check_missing(missing: list[str], count: int, allowed: bool, advice: str = "") -> None:
     """If none of ``count`` listed images is there, the fault lies with their folder."""
     if len(missing) == count:
         raise InputError(f"{missing[0]}, nor any other{advice}")
     if missing and not allowed:
-        raise InputError("; ".join(missing))
+        raise InputError("\n".join(missing))
 
 
 def _key(name: str) -> Key:

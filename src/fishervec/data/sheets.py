@@ -18,6 +18,9 @@ SEPARATORS = ",;\t| "
 
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 _MAX_ROWS, _MAX_CELLS = 2**20, 20_000_000  # of a workbook; the first is Excel's own
+# openpyxl tells of neither while it streams a sheet's values.
+_MERGED = re.compile(rb'<mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 class Row(NamedTuple):
@@ -48,10 +51,14 @@ def read_workbook(path: Path) -> dict[str, list[Row]]:
 
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles
-            check_bytes(sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+            archive = zipfile.ZipFile(file)
+            check_bytes(sum(part.file_size for part in archive.infolist()))
             with closing(load_workbook(file, read_only=True, data_only=True)) as book:
                 visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-                return {sheet.title: _read_sheet(sheet) for sheet in visible}
+                return {
+                    own.title: _read_sheet(own, archive.read(own._worksheet_path))
+                    for own in visible
+                }
     except (InputError, PermissionError):
         raise
     except Exception as error:  # of many kinds, from the archive and from its XML
@@ -65,7 +72,12 @@ def tidy(cells: Iterable[str]) -> list[str]:
     return [unicodedata.normalize("NFC", cell.strip(_BLANKS)) for cell in cells]
 
 
-def _read_sheet(sheet: Any) -> list[Row]:
+def _read_sheet(sheet: Any, xml: bytes) -> list[Row]:
+    if formula := _UNCALCULATED.search(xml):
+        raise InputError(
+            f"the formula in {formula[1].decode()} of {sheet.title!r} has no value yet; "
+            "open the workbook in a spreadsheet program, and save it"
+        )
     sheet.reset_dimensions()  # some programs state too few
     rows, count = [], 0
     for line, row in enumerate(sheet.iter_rows(), start=1):
@@ -77,7 +89,24 @@ def _read_sheet(sheet: Any) -> list[Row]:
     width = max((len(row.cells) for row in rows), default=0)
     if width * len(rows) > _MAX_CELLS:
         raise InputError(f"has a sheet of over {_MAX_CELLS:,} cells; save the table as CSV")
-    return [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    padded = {line: cells + [""] * (width - len(cells)) for line, cells in rows}
+    _fill_merged(padded, xml)
+    return [Row(*row) for row in padded.items()]
+
+
+def _fill_merged(rows: dict[int, list[str]], xml: bytes) -> None:
+    """A cell that is merged downwards belongs to each of its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    reached: dict[int, int] = {}  # so that ranges which overlap cost no more
+    spans = sorted((int(top), int(end), name) for name, top, end in _MERGED.findall(xml))
+    last = max(rows, default=0)
+    for top, end, name in spans:
+        column = column_index_from_string(name.decode()) - 1
+        if column < len(rows.get(top, [])) and top > reached.get(column, 0):
+            reached[column] = end
+            for line in rows.keys() & range(top + 1, min(end, last) + 1):
+                rows[line][column] = rows[top][column]
 
 
 def _as_shown(cell: Any) -> str:

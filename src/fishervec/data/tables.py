@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fishervec.data.columns import Column, read_columns, read_flags
 from fishervec.data.flags import split_flag_rows
+from fishervec.data.headings import ASIDES, suggests
 from fishervec.data.layout import Layout, find_layouts
 from fishervec.data.names import ImageFinder, check_missing
 from fishervec.data.sheets import SEPARATORS, Row, read_workbook, split_text
@@ -17,20 +18,26 @@ _WHERE = "if they are elsewhere, give --images, or images= in Python"
 
 
 def read_table(
-    table: Path, folder: Path, label_columns: Sequence[str] = (), allow_missing: bool = False
+    table: Path,
+    folder: Path,
+    image_column: str | None,
+    label_columns: Sequence[str],
+    allow_missing: bool,
 ) -> tuple[list[Path], list[list[str]]]:
     """Return the images under ``folder`` that a table names, and the labels of each."""
     finder, flag_rows = ImageFinder(folder), None
     if table.suffix.lower() in _WORKBOOKS:
-        rows, layout = _locate_in_workbook(table, finder)
+        rows, layout = _locate_in_workbook(table, finder, image_column)
     elif flag_rows := split_flag_rows(text := read_text(table)):
         rows, layout = flag_rows, Layout(len(flag_rows), None, 0)
     else:
-        rows, layout = _locate_in_text(text, finder)
+        rows, layout = _locate_in_text(text, finder, image_column)
     if header := layout.header:  # tables that were joined repeat it
         rows = [row for row in rows if row.line > header.line and row.cells != header.cells]
     else:
         rows = rows[next(i for i, row in enumerate(rows) if len(row.cells) > 1) :]
+    if not rows:
+        raise InputError("the table lists no images")
     lines, columns = [row.line for row in rows], _cut_columns(rows, layout)
     names = [row.cell(layout.image_column) for row in rows]
     images = _find_images(names, lines, finder, allow_missing)
@@ -42,30 +49,46 @@ def read_table(
     return _drop_repeats(images, labels, names, lines)
 
 
-def _locate_in_text(text: str, finder: ImageFinder) -> tuple[list[Row], Layout]:
-    layouts = find_layouts({own: split_text(text, own) for own in SEPARATORS}, finder)
-    separator = next(iter(layouts), SEPARATORS[0])
+def _locate_in_text(
+    text: str, finder: ImageFinder, heading: str | None
+) -> tuple[list[Row], Layout]:
+    layouts = find_layouts({own: split_text(text, own) for own in SEPARATORS}, finder, heading)
+    separator = next(iter(layouts), None) or max(SEPARATORS.strip(" "), key=text.count)
     rows = list(split_text(text, separator))
-    return rows, _checked(layouts.get(separator), rows, finder)
+    return rows, _checked(layouts.get(separator), rows, finder, heading)
 
 
-def _locate_in_workbook(table: Path, finder: ImageFinder) -> tuple[list[Row], Layout]:
+def _locate_in_workbook(
+    table: Path, finder: ImageFinder, heading: str | None
+) -> tuple[list[Row], Layout]:
     sheets = read_workbook(table) if table.stat().st_size else {}
-    layouts = find_layouts(sheets, finder)
+    layouts = find_layouts(sheets, finder, heading)
     if len(tables := [name for name, layout in layouts.items() if layout.labelled > 1]) > 1:
         raise InputError(f"the sheets {some(tables)} all list images; save each as its own file")
     title = next(iter(layouts or sheets), "")
     rows = sheets.get(title, [])
-    return rows, _checked(layouts.get(title), rows, finder)
+    return rows, _checked(layouts.get(title), rows, finder, heading)
 
 
-def _checked(layout: Layout | None, rows: list[Row], finder: ImageFinder) -> Layout:
-    if len(rows) < 2 and layout is None:
+def _checked(
+    layout: Layout | None, rows: list[Row], finder: ImageFinder, heading: str | None
+) -> Layout:
+    if len(rows) < 2 and not (layout and layout.labelled):
         raise InputError("the table lists no images" if rows else "the file is empty")
+    if all(len(row.cells) < 2 for row in rows) or (layout and not layout.labelled):
+        raise InputError("has no column of labels; separate columns by commas, semicolons or tabs")
+    if layout is None and heading:
+        raise InputError(f"has no column {heading!r}; its first row is {some(rows[0].cells, 20)}")
     if layout is None:
         raise InputError(f"no column names images in {finder.folder}; {_WHERE}")
-    if not layout.labelled:
-        raise InputError("has no column of labels; separate columns by commas, semicolons or tabs")
+    if layout.header and layout.rival is not None:
+        both = some(
+            [layout.header.cell(own) for own in sorted([layout.image_column, layout.rival])]
+        )
+        raise InputError(
+            f"which of the columns {both} names the images? "
+            "Give --image-column, or image_column= in Python"
+        )
     return layout
 
 
@@ -78,8 +101,9 @@ def _cut_columns(rows: list[Row], layout: Layout) -> list[Column]:
     if not used:
         raise InputError("has no column of labels")
     last = max(image, *(place for place in used if top.cell(place) or len(used) == 1), 0)
+    needed = max([image, *(p for p in used if p <= last and not _is_optional(top.cell(p)))])
     for line, cells in rows:
-        if len(cells) <= last or any(cells[(last if header else max(last, *used)) + 1 :]):
+        if len(cells) <= needed or any(cells[(last if header else max(last, *used)) + 1 :]):
             advice = "; name each column, and quote a list of labels" * (len(cells) > last)
             found = f"{len(cells)} column{'s' * (len(cells) > 1)}"
             raise InputError(f"line {line} has {found}, and line {top.line} has {last + 1}{advice}")
@@ -87,6 +111,10 @@ def _cut_columns(rows: list[Row], layout: Layout) -> list[Column]:
         Column(header.cell(place) if header else str(number), [row.cell(place) for row in rows])
         for number, place in enumerate(used)
     ]
+
+
+def _is_optional(heading: str) -> bool:
+    return bool(heading) and suggests(heading, ASIDES)
 
 
 def _find_images(
