@@ -68,6 +68,12 @@ def test_a_reader_that_leaves_early_gets_no_traceback(home):
     os.close(writing)
 
 
+def test_an_image_can_come_through_a_pipe(home):
+    image = Path("test/down/0.png").read_bytes()
+    result = subprocess.run([*PREDICT[:-1], "/dev/stdin"], input=image, capture_output=True)
+    assert result.stdout.split()[2:4] == [b"/dev/stdin", b"down"]
+
+
 def test_a_fork_during_work_gives_the_same_scores(home):
     program = """
 import multiprocessing, threading, fishervec as fv

@@ -1,6 +1,8 @@
 """One picture in every kind of file, and the published test files of each format."""
 
+import copy
 import struct
+import tempfile
 import zlib
 
 import imagecodecs
@@ -58,9 +60,53 @@ def test_every_depth_keeps_its_contrast(image, depth, tmp_path):
         (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(deep))
         header = f"P{5 if deep.ndim == 2 else 6} 40 30 65535\n".encode()
         (tmp_path / "deep.pnm").write_bytes(header + deep.astype(">u2").tobytes())
-        same += [tmp_path / "deep.png", tmp_path / "deep.pnm", deep]
+        (tmp_path / "deep.jp2").write_bytes(imagecodecs.jpeg2k_encode(deep))
+        same += [tmp_path / "deep.jp2", tmp_path / "deep.png", tmp_path / "deep.pnm", deep]
     for own in same:
         assert_allclose(fv.read_image(own), image / 255, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "stray"), [("i2", -20), ("u2", 65_535), ("f4", -0.5), ("f4", 4300.5)]
+)
+def test_a_stray_pixel_does_not_set_the_scale(kind, stray, tmp_path):
+    frame = DEPTHS["12 in 16"](GREY / 255).astype(kind)
+    frame[0, 0] = stray
+    tifffile.imwrite(tmp_path / "frame.tif", frame)
+    assert_allclose(fv.read_image(tmp_path / "frame.tif"), (frame / 4095).clip(0, 1), atol=1e-6)
+
+
+def test_tiffs_with_more_than_the_picture(tmp_path):
+    path, opaque = tmp_path / "a.tif", np.full_like(GREY, 255)
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(RGB[::4, ::4], subfiletype=1)
+        tiff.write(np.dstack([RGB, opaque, GREY]), photometric="rgb", extrasamples=[2, 0])
+    assert_array_equal(fv.read_image(path), fv.read_image(RGB))
+    tifffile.imwrite(
+        path, 255 - GREY, colormap=np.tile(np.arange(255, -1, -1).astype("u2"), (3, 1))
+    )
+    assert_array_equal(fv.read_image(path), to_rgb(fv.read_image(GREY)))
+    for maker in ("imagej", "ome"):
+        tifffile.imwrite(path, np.array([GREY, GREY]), metadata={"axes": "CYX"}, **{maker: True})
+        with pytest.raises(fv.InputError, match="has 2 channels"):
+            fv.read_image(path)
+        tifffile.imwrite(path, RGB, **{maker: True})
+        assert_array_equal(fv.read_image(path), fv.read_image(RGB))
+
+
+@pytest.mark.parametrize("kind", ["inverted.tif", "clear.png", "plain.jpg"])
+def test_pil_images_agree_with_their_files_wherever_they_have_been(kind, tmp_path):
+    path, deep = tmp_path / kind, GREY.astype("u2") * 257
+    if kind == "inverted.tif":
+        tifffile.imwrite(path, deep, photometric="miniswhite")
+    else:
+        Image.fromarray(deep if "png" in kind else GREY).save(path, transparency=int(deep[0, 0]))
+    with tempfile.TemporaryFile() as upload:
+        upload.write(path.read_bytes())
+        assert_array_equal(fv.read_image(image := Image.open(upload)), fv.read_image(path))
+        image.load()
+    for same in [image, *[copy.deepcopy(image)] * ("tif" not in kind)]:  # a copy has no TIFF tags
+        assert_array_equal(fv.read_image(same), fv.read_image(path))
 
 
 def test_a_dark_picture_widened_from_bytes_stays_dark():

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fishervec as fv
+from fishervec.data.reader import ImageReader
 from fishervec.pipeline.recipe import recipe_names
 from tests import samples
 
@@ -35,6 +36,38 @@ def test_grey_and_colour_go_with_either_model(model):
     assert_allclose(model.predict_proba(grey), model.predict_proba(as_rgb), atol=1e-3)
     grey_model = fv.ImageClassifier(samples.SMALL_RECIPE).fit(*samples.textures(6))
     assert grey_model.predict(samples.textures(2, 50, tint=samples.TINT)[0]).tolist() == labels
+
+
+@pytest.mark.parametrize("borrowed", [False, True])
+def test_dim_and_bright_frames_of_one_camera_keep_one_scale(model, borrowed, tmp_path):
+    images, labels = samples.textures(4, tint=samples.TINT)
+    gains = [16, 4, 1] * 4  # of 12, 10 and 8 bits, as far as each one shows
+    frames = [
+        image.astype("u2") * gain + 1 - gain % 2 for image, gain in zip(images, gains, strict=True)
+    ]
+    floats, donor = [frame / 4095 for frame in frames], model if borrowed else None
+    deep, plain = (
+        fv.ImageClassifier(samples.SMALL_RECIPE).fit(own, labels, vocabulary=donor)
+        for own in (frames, floats)
+    )
+    deep.save(tmp_path / "deep.fv")
+    found = fv.load(tmp_path / "deep.fv").predict_proba(frames)
+    assert_allclose(found, plain.predict_proba(floats), atol=1e-3)
+    assert_allclose(*deep.encoder_.transform([images[0], images[0].astype("u2") * 257]), atol=1e-4)
+
+
+def test_one_image_with_its_bands_first_is_not_three(model):
+    with pytest.raises(fv.InputError, match="bands first"):
+        model.predict(samples.stripes("down", 0, samples.TINT).transpose(2, 0, 1))
+    assert len(model.predict(np.array(samples.textures(1)[0]))) == 3
+
+
+def test_every_pixel_counts_in_a_fingerprint():
+    pages = np.full((3, 1500, 1500), 255, np.uint8)
+    pages[1, 777, 5] = pages[2, -1, -1] = 0
+    reader = ImageReader([*pages, pages[0]], 64, fingerprinting=True)
+    assert not reader.find_unreadable(1)
+    assert len(set(reader.fingerprints)) == len(set(reader.fingerprints[:3])) == 3
 
 
 def test_every_unreadable_image_is_named_or_left_out(home, caplog):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 
 import fishervec as fv
 from tests import samples
@@ -37,7 +38,14 @@ def test_each_format_gives_its_recorded_scores(name, tmp_path):
 
 @pytest.mark.parametrize(("name", "seen"), [("format-3", None), ("format-4", 3)])
 def test_stored_fingerprints_are_still_recognised(name, seen):
-    shapes = [(48, 48), (700, 90), (20, 9000)]  # each is hashed in its own way
+    shapes = [(48, 48), (700, 90), (20, 9000)]
     images = [samples.stripes("down", 0, samples.TINT, shape) for shape in shapes] + probes()[2:3]
     figures = fv.load(FIXTURES / f"{name}.fv").evaluate(images, ["down"] * 4)
     assert figures["seen_in_training"] == seen
+
+
+def test_a_model_of_format_3_keeps_its_scale_for_16_bits():
+    dim, encoder = probes()[0].astype("u2") * 7, fv.load(FIXTURES / "format-3.fv").encoder_
+    assert_allclose(*encoder.transform([dim, dim / 65_535]), atol=1e-4)
+    grey = Image.fromarray(probes()[0])
+    assert_allclose(*encoder.transform([grey, grey.convert("F")]), atol=1e-4)

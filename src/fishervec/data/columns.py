@@ -10,7 +10,7 @@ from fishervec.data.lists import read_lists
 from fishervec.data.sheets import tidy
 from fishervec.errors import InputError, logger, some
 
-_WORDS = {"true": 1, "yes": 1, "x": 1, "false": 0, "no": 0}
+_WORDS = dict.fromkeys(["true", "yes", *"xy✓✔"], 1) | dict.fromkeys(["false", "no", "n"], 0)
 
 
 class Column(NamedTuple):

@@ -1,6 +1,7 @@
 """Image files, each through a decoder that keeps all its bits."""
 
 import functools
+import io
 import logging
 import os
 import threading
@@ -11,11 +12,10 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from fishervec.data.levels import Levels, file_levels
-from fishervec.data.raster import ORIENTATION, Raster, from_pil, from_samples, read_orientation
+from fishervec.data.raster import Raster, from_pil, from_samples, read_orientation
 from fishervec.errors import InputError
 from fishervec.locks import SharedSetting
 
@@ -43,7 +43,9 @@ _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_STARTS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 # Of a JPEG's reduction. With 2, aliasing and rounding take a signature's cosine below 0.99.
 _LEFT_TO_CUBIC = 3
-_PNG_DEPTH = 24  # where the bits of a sample are stated
+_MAX_PIPED = 2**30  # bytes
+# Where the bits of a sample are stated: in a PNG file, and from the start of a JPEG 2000 stream.
+_PNG_DEPTH, _J2K_DEPTH, _J2K_START = 24, 42, b"\xff\x4f\xff\x51"
 _PREFIX = 16  # bytes by which Pillow tells formats apart
 
 # They remark on files that they read well.
@@ -53,7 +55,8 @@ for _library in ("imagecodecs", "tifffile"):
 
 def decode_file(path: str | os.PathLike[str], fit: Fit) -> Raster:
     """Decode an image's first frame. A JPEG may come reduced, to suit ``fit``."""
-    with _explaining_failure(), Path(path).open("rb") as file:
+    with _explaining_failure(), Path(path).open("rb") as opened:
+        file = opened if opened.seekable() else io.BytesIO(opened.read(_MAX_PIPED))
         start = file.read(_PREFIX)
         if not start:
             raise InputError("the file is empty")
@@ -69,11 +72,11 @@ def decode_file(path: str | os.PathLike[str], fit: Fit) -> Raster:
 def decode_pil(image: Image.Image) -> Raster:
     # Threads may be given the same image, and Pillow decodes it from one open file.
     with _explaining_failure(), vars(image).setdefault("_fishervec_lock", threading.Lock()):
-        if isinstance(image, ImageFile.ImageFile) and image.fp:  # still undecoded
+        if isinstance(image, ImageFile.ImageFile) and (file := getattr(image, "fp", None)):
             _check_size(*image.size)
             if image.tile and not image.tell():
                 is_tiff = image.format == "TIFF"
-                if raster := _read_tiff(image.fp) if is_tiff else _read_deep(image, image.fp):
+                if raster := _read_tiff(file) if is_tiff else _read_deep(image, file):
                     return raster
         return from_pil(image)
 
@@ -98,8 +101,10 @@ def _explaining_failure() -> Iterator[None]:
     except MemoryError as error:
         raise InputError("there is not enough memory to decode it") from error
     except Exception as error:
-        reason = getattr(error, "strerror", None) or f"cannot be decoded ({str(error).strip()})"
-        raise InputError(reason) from error
+        detail = text if " " in (text := str(error).strip()) else "it is damaged or closed"
+        raise InputError(
+            getattr(error, "strerror", None) or f"cannot be decoded ({detail})"
+        ) from error
 
 
 def _check_size(width: int, height: int) -> None:
@@ -154,13 +159,20 @@ def _read_reduced(image: ImageFile.ImageFile, fit: Fit) -> Raster:
 
 
 def _read_deep(image: ImageFile.ImageFile, file: IO[bytes]) -> Raster | None:
-    """Read a PNG or PNM file of over 8 bits, of whose colours Pillow keeps only the top 8."""
+    """Read a file of over 8 bits, of whose colours Pillow keeps only the top 8."""
     file.seek(_PNG_DEPTH)
     if image.format == "PNG" and file.read(1) == bytes([16]):
         from imagecodecs import png_decode
 
         file.seek(0)
         return from_samples(png_decode(file.read()))._replace(orientation=read_orientation(image))
+    if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):
+        from imagecodecs import jpeg2k_decode
+
+        file.seek(0)
+        data = file.read()
+        if data[data.index(_J2K_START) + _J2K_DEPTH] & 0x7F >= 8:  # it is stored less one
+            return from_samples(jpeg2k_decode(data, planar=False))
     if image.format == "PPM" and image.tile[0].codec_name == "ppm":
         white = cast(tuple[str, int], image.tile[0].args)[-1]
         kind = np.dtype(">u2" if white > 255 else "u1")
@@ -173,41 +185,6 @@ def _read_deep(image: ImageFile.ImageFile, file: IO[bytes]) -> Raster | None:
 
 
 def _read_tiff(file: IO[bytes]) -> Raster | None:
-    """Read a grey or RGB TIFF, of any depth. Palettes and other colour spaces are for Pillow."""
-    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+    from fishervec.data.tiff import read_tiff  # tifffile is slow to import
 
-    file.seek(0)
-    with TiffFile(file) as tiff:
-        page = tiff.pages.first
-        is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-        is_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
-        if not (is_grey or is_jpeg or page.photometric == PHOTOMETRIC.RGB):
-            return None
-        _check_size(page.imagewidth, page.imagelength * page.imagedepth)
-        _check_size(page.tilewidth, page.tilelength * page.tiledepth)
-        bands = page.samplesperpixel
-        alpha = {EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA}.intersection(page.extrasamples)
-        if bands > 4 or (is_grey and bands in (2, 4) and not alpha):
-            raise InputError(
-                f"has {bands} bands that are not grey, RGB or alpha; save one or three"
-            )
-        ends = np.add(page.dataoffsets, page.databytecounts)
-        if not page.is_contiguous and ends.max() > tiff.filehandle.size:
-            raise InputError("the file is truncated")
-        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-        orientation = page.tags.valueof(ORIENTATION, 1)
-    samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
-    if bands == 4 and page.extrasamples and not alpha:
-        samples = samples[..., :3]
-    bits = page.bitspersample
-
-    def packed_levels(own: NDArray[Any]) -> Levels:
-        return Levels(0, min(file_levels(own).white, 2**bits - 1))
-
-    is_packed = isinstance(bits, int) and bits % 8 and samples.dtype.kind == "u"
-    return from_samples(
-        samples,
-        packed_levels if is_packed else file_levels,
-        inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
-        premultiplied=EXTRASAMPLE.ASSOCALPHA in alpha,
-    )._replace(orientation=orientation)
+    return read_tiff(file, _check_size)

@@ -15,8 +15,8 @@ _IMAGE_SUFFIXES = tuple(suffix for own in SUFFIXES.values() for suffix in own)
 _UNREAD = re.compile(r"\.(arw|cr[23]|dcm|dng|exr|jxl|nef|orf|pcx|psd|raf|rw2|svg|tga)$", re.I)
 # What macOS, Windows, file servers and Python leave behind.
 _CLUTTER = (".", "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "__pycache__")
-_SPLIT = re.compile(r"(train|test|val|eval|dev)(?:ing|idation|id|uation)?")
-_FILLER = re.compile(r"images?|imgs?|data|sets?|public|private|[\W\d_]")
+_SPLIT = re.compile(r"(train|test|val|eval|dev)(?:ing|idation|id|uation|s(?!et))?")
+_FILLER = re.compile(r"images?|imgs?|data|sets?|public|private|v\d|[\W\d_]")
 
 
 def expand_paths(paths: Iterable[Path]) -> list[Path]:

@@ -19,6 +19,7 @@ from fishervec.errors import InputError, naming
 ImageLike = str | os.PathLike[str] | NDArray[Any] | Image.Image
 
 _TINT = 2.5 / 255  # bands that differ by less are grey, give or take compression
+_BANDS_ALIKE = 0.5  # in the correlation of their edges
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in JPEG and Pillow
 
 
@@ -65,6 +66,11 @@ def as_images(images: Iterable[ImageLike]) -> Sequence[ImageLike]:
             "expected a list of images: put a single image in a list, "
             "and read a folder with fishervec.read_dataset"
         )
+    if isinstance(images, np.ndarray) and _is_like_bands(images):
+        raise InputError(
+            "the array looks like one image with its bands first: give "
+            "[np.moveaxis(image, 0, -1)], or list(images) if they are three grey images"
+        )
     return images if isinstance(images, Sequence | np.ndarray) else list(images)  # type: ignore[return-value]
 
 
@@ -82,6 +88,15 @@ def to_rgb(image: Pixels) -> Pixels:
 
 def has_color(image: Pixels) -> bool:
     return image.ndim == 3 and bool(np.abs(image[..., ::2] - image[..., 1:2]).max() > _TINT)
+
+
+def _is_like_bands(stack: NDArray[Any]) -> bool:
+    """The red, green and blue of a picture are alike, as three pictures seldom are."""
+    if stack.ndim != 3 or len(stack) != 3 or stack.dtype.kind not in "uf" or stack[0].size < 3:
+        return False
+    with np.errstate(all="ignore"):
+        edges = np.diff(stack.reshape(3, -1)[:, : 2**20].astype(np.float32))
+        return bool(np.corrcoef(edges).min() > _BANDS_ALIKE)
 
 
 def _from_array(given: object) -> Raster:

@@ -14,18 +14,29 @@ from PIL import Image
 from fishervec.data.levels import BYTES, Levels, file_levels
 
 Pixels = NDArray[np.float32]
+Reader = Callable[[slice, slice], Pixels]
 
 ALL = slice(None)
 ORIENTATION = 0x0112  # the tag, in EXIF and TIFF
 STRIP_VALUES = 2**20  # held as floats at one time
 
+_PHOTOMETRIC = 262  # the TIFF tag that is 0 where 0 is white
+
 
 class Raster(NamedTuple):
     shape: tuple[int, ...]  # height, width, and 1 or 3 bands
-    read: Callable[[slice, slice], Pixels]  # rows and columns, in [0, 1] and on white
+    read: Reader  # rows and columns, in [0, 1] and on white
     orientation: object = 1  # as in EXIF; not yet applied
     full_size: tuple[int, int] | None = None  # height and width, if decoded at reduced size
     reduction: int = 1  # and by what factor, which need not divide them
+    depth: int | None = None  # the bits of its samples, if they were inferred from their values
+    reader_at: Callable[[int], Reader] | None = None  # `read`, had they been more
+
+    def at_depth(self, depth: int | None) -> "Raster":
+        """Take it for a dim picture from a camera of this depth, if it can be one."""
+        if self.reader_at and self.depth and depth and depth > self.depth:
+            return self._replace(read=self.reader_at(depth), depth=depth)
+        return self
 
     def converted(self) -> "Raster":
         """Return one that is quick to read twice, if it is small."""
@@ -46,23 +57,33 @@ def from_samples(
     samples = np.atleast_3d(samples)
     bands = 1 if samples.shape[2] < 3 else 3
     levels = opacity = find_levels(samples[..., :bands])
-    # Shallow colours may come with an alpha of either depth.
-    if samples.shape[2] > bands and not samples[..., bands].max() <= levels.white:
+    # Colours may come with an alpha of another depth.
+    if samples.shape[2] > bands and (
+        (top := samples[..., bands].max()) == 255 or not top <= levels.white
+    ):
         opacity = find_levels(samples[..., bands])
-    if inverted:
-        levels = Levels(levels.white, levels.black)
 
-    def read(rows: slice, columns: slice) -> Pixels:
-        return _on_white(samples[rows, columns], levels, opacity, premultiplied)
+    def reader(own: Levels) -> Reader:
+        own = Levels(own.white, own.black) if inverted else own
+        return lambda rows, columns: _on_white(samples[rows, columns], own, opacity, premultiplied)
 
-    return Raster((*samples.shape[:2], bands), read)
+    return Raster(
+        (*samples.shape[:2], bands),
+        reader(levels),
+        depth=levels.depth,
+        reader_at=lambda depth: reader(Levels.inferred(depth, signed=levels.black < 0)),
+    )
 
 
 def from_pil(image: Image.Image) -> Raster:
     image.load()  # which turns a TIFF upright
     orientation = read_orientation(image)
     if image.mode.startswith(("I", "F")):  # `convert` would clip these to 8 bits
-        return from_samples(np.asarray(image))._replace(orientation=orientation)
+        samples = np.asarray(image)
+        if (clear := image.info.get("transparency")) is not None:
+            samples = np.dstack([samples, np.where(samples == clear, 0, 255).astype(samples.dtype)])
+        inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+        return from_samples(samples, inverted=inverted)._replace(orientation=orientation)
     is_grey = image.mode in ("1", "L", "LA", "La")
     mode = ("L" if is_grey else "RGB") + "A" * image.has_transparency_data
     profile = image.info.get("icc_profile") if image.mode == "CMYK" else None

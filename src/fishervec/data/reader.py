@@ -1,5 +1,6 @@
 """Reading many images: which of them cannot be read, and a fingerprint of the others."""
 
+import copy
 import os
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -16,19 +17,29 @@ from fishervec.execution import map_range
 
 
 class ImageReader:
-    """Reads images at one size, and keeps a fingerprint of the pixels of each."""
+    """Reads images at one size, and at no less than ``depth`` bits where theirs is inferred."""
 
-    def __init__(self, images: Iterable[ImageLike], pixels: int) -> None:
-        self.images, self._pixels = as_images(images), pixels
+    def __init__(
+        self,
+        images: Iterable[ImageLike],
+        pixels: int,
+        depth: int | None = None,
+        *,
+        fingerprinting: bool = False,
+    ) -> None:
+        self.images, self._pixels, self.depth = as_images(images), pixels, depth
+        self.depths: set[int] = set()  # that were inferred so far
         self.fingerprints = np.zeros(len(self.images), np.int64)
+        self._fingerprinting = fingerprinting
         self._numbers = np.arange(len(self.images))  # as the user counts them
 
     def __len__(self) -> int:
         return len(self.images)
 
     def take(self, rows: NDArray[np.intp]) -> Self:
-        reader = type(self)([self.images[row] for row in rows.tolist()], self._pixels)
-        reader._numbers = self._numbers[rows]
+        reader = copy.copy(self)
+        reader.images = [self.images[row] for row in rows.tolist()]
+        reader.fingerprints, reader._numbers = self.fingerprints[rows], self._numbers[rows]
         return reader
 
     def name(self, index: int) -> str:
@@ -44,8 +55,11 @@ class ImageReader:
                 raster = decode(image, self._pixels).converted()
         except InputError as error:
             raise UnreadableImagesError([str(error)]) from error.__cause__
-        self.fingerprints[index] = fingerprint(raster)
-        return to_pixels(raster, self._pixels)
+        if self._fingerprinting:
+            self.fingerprints[index] = fingerprint(raster)
+        if raster.depth:
+            self.depths.add(raster.depth)
+        return to_pixels(raster.at_depth(self.depth), self._pixels)
 
     def lacks_files(self) -> bool:
         paths = (image for image in self.images if isinstance(image, str | os.PathLike))

@@ -1,33 +1,28 @@
 """Images that occur twice, known by the fingerprints of their pixels."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64
 
 from fishervec.data.labels import Targets
-from fishervec.data.raster import Raster
+from fishervec.data.raster import STRIP_VALUES, Raster
 from fishervec.errors import logger
-
-# Models store fingerprints, so these are part of the file format.
-_STRIPS, _STRIP_ROWS, _COLUMNS = 32, 16, 8192
 
 
 def fingerprint(raster: Raster) -> int:
-    """Hash a small image whole, and strips of a large one.
+    """Hash an image's pixels. Models store the result, so this is part of the file format.
 
-    It is not yet resized, because resampling rounds differently on each kind of processor.
+    They are not yet resized, because resampling rounds differently on each kind of processor.
     """
-    height, width, _ = raster.shape
+    height, width, bands = raster.shape
     digest = xxh3_64(np.array(raster.shape, "<i8").data)
-    middle = slice(max(width - _COLUMNS, 0) // 2, (width + _COLUMNS) // 2)
-    strips = [slice(height)]
-    if height > _STRIPS * _STRIP_ROWS:
-        tops = (strip * height // _STRIPS for strip in range(_STRIPS))
-        strips = [slice(top, top + _STRIP_ROWS) for top in tops]
-    for rows in strips:
-        digest.update(np.ascontiguousarray(raster.read(rows, middle), "<f4").data)
+    rows = max(STRIP_VALUES // (width * bands), 1)
+    for top, left in product(range(0, height, rows), range(0, width, STRIP_VALUES)):
+        part = raster.read(slice(top, top + rows), slice(left, left + STRIP_VALUES))
+        digest.update(np.ascontiguousarray(part, "<f4").data)
     return digest.intdigest() >> 1
 
 

@@ -116,4 +116,4 @@ def _as_shown(cell: Any) -> str:
     if isinstance(value, int | float) and not value % 1:
         is_padded = re.fullmatch("0+", cell.number_format)  # 7 is shown as 007
         return str(int(value)).zfill(len(cell.number_format) if is_padded else 0)
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).replace("_x000D_", "\r")  # as Excel escapes it

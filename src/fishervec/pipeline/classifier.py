@@ -93,7 +93,8 @@ class ImageClassifier(ClassifierMixin, Component):
         donor = None if vocabulary is None else _encoder_of(vocabulary)
         if donor is None:
             recipe.check_encoders(part for _, part in recipe.channels.values())
-        reader = ImageReader(images, recipe.pixels if donor is None else donor.pixels_)
+        pixels = recipe.pixels if donor is None else donor.pixels_
+        reader = ImageReader(images, pixels, fingerprinting=True)
         if skip_unreadable or reader.lacks_files():
             rows = leave_out(reader.find_unreadable(self.n_jobs), len(reader), skip_unreadable)
             reader, targets = reader.take(rows), targets.take(rows)
@@ -129,7 +130,7 @@ class ImageClassifier(ClassifierMixin, Component):
     def predict_each(self, images: Iterable[ImageLike]) -> Iterator[Doubles | InputError]:
         """Yield each image's probabilities, or the error that reading it gave, and carry on."""
         check_is_fitted(self)
-        return self._predict_each(ImageReader(images, self.encoder_.pixels_))
+        return self._predict_each(self.encoder_.reader(images))
 
     def decide(self, scores: Doubles) -> NDArray[np.bool_]:
         """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
@@ -177,7 +178,7 @@ class ImageClassifier(ClassifierMixin, Component):
         else:
             encoder = donor.copy_for(reader.images, seed, self.n_jobs)
             recipe.check_encoders(encoder.encoders_.values())
-        adapted = None
+        reader.depth, adapted = encoder.depth_, None
         if recipe.adaptation is None:
             classifier.learn(encoder.encode_all(reader), targets, list(encoder.columns_.values()))
         else:
@@ -215,7 +216,7 @@ class ImageClassifier(ClassifierMixin, Component):
     ) -> tuple[Targets, Doubles, NDArray[np.int64]]:
         """Return the labels, the probabilities and the fingerprints of the readable images."""
         check_is_fitted(self)
-        reader = ImageReader(images, self.encoder_.pixels_)
+        reader = self.encoder_.reader(images, fingerprinting=True)
         truth = read_truth(labels, len(reader), self.classes_, self.label_form_)
         results = list(self._predict_each(reader))
         faults = {i: str(row) for i, row in enumerate(results) if isinstance(row, InputError)}

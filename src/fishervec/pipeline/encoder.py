@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_kind, check_whole
 from fishervec.data.images import ImageLike, as_images, check_pixels, has_color
+from fishervec.data.levels import DEPTHS
 from fishervec.data.raster import Pixels
 from fishervec.data.reader import ImageReader
 from fishervec.descriptors.grid import GridDescriptor
@@ -46,10 +47,12 @@ class ImageEncoder(TransformerMixin, Component):
         Each channel's parts, by its name. Grey images leave out the colour channels.
     columns_ : dict of slice
         Where each channel lies in a signature.
+    depth_ : int or None
+        The bits that the training images fill, if they have over 8. Dimmer ones keep that scale.
     n_features_out_ : int
     """
 
-    _learnt = ("pixels_", "descriptors_", "encoders_")
+    _learnt = ("pixels_", "depth_", "descriptors_", "encoders_")
 
     def __init__(
         self,
@@ -65,7 +68,7 @@ class ImageEncoder(TransformerMixin, Component):
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Learn each channel's filters, projection and density from a sample of the images."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
-        sample = list(self._read_sample(as_images(images), recipe.pixels, rng))
+        sample, depth = self._read_sample(as_images(images), recipe.pixels, rng)
         in_color = any(map(has_color, sample))
         descriptors: dict[str, GridDescriptor] = {}
         encoders: dict[str, SetEncoder[Any]] = {}
@@ -80,6 +83,7 @@ class ImageEncoder(TransformerMixin, Component):
                 descriptors[name] = descriptor
         _check_any_left(descriptors)
         self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders
+        self.depth_: int | None = depth
         self._prepare()
         return self
 
@@ -91,7 +95,10 @@ class ImageEncoder(TransformerMixin, Component):
     def transform(self, images: Iterable[ImageLike]) -> Floats:
         """Return one float32 signature for each image, as the rows of a matrix."""
         check_is_fitted(self)
-        return self.encode_all(ImageReader(images, self.pixels_))
+        return self.encode_all(self.reader(images))
+
+    def reader(self, images: Iterable[ImageLike], *, fingerprinting: bool = False) -> ImageReader:
+        return ImageReader(images, self.pixels_, self.depth_, fingerprinting=fingerprinting)
 
     def encode_all(self, images: ImageReader) -> Floats:
         signatures = np.empty((len(images), self.n_features_out_), np.float32)
@@ -112,7 +119,8 @@ class ImageEncoder(TransformerMixin, Component):
         """Return a fitted copy for other images. If they are grey, it has no colour channels."""
         encoder = copy.deepcopy(self).set_params(n_jobs=n_jobs)
         colored = [name for name, part in self.descriptors_.items() if part.uses_color]
-        in_color = any(map(has_color, encoder._read_sample(images, self.pixels_, make_rng(seed))))
+        sample, encoder.depth_ = encoder._read_sample(images, self.pixels_, make_rng(seed))
+        in_color = any(map(has_color, sample))
         if in_color and not colored:
             logger.warning("The vocabulary has no colour channel, so colour will not be used")
         for name in [] if in_color else colored:
@@ -128,15 +136,23 @@ class ImageEncoder(TransformerMixin, Component):
 
     def _read_sample(
         self, images: Sequence[ImageLike], pixels: int, rng: np.random.Generator
-    ) -> Iterator[Pixels]:
+    ) -> tuple[list[Pixels], int | None]:
+        """Return some of the images, and the depth that holds them all."""
         if not len(images):
             raise InputError("there are no images to learn from")
         count = np.clip(_SAMPLE_PIXELS // pixels, *_SAMPLE_IMAGES)
         chosen = sorted(rng.permutation(len(images))[:count].tolist())
-        return map_ordered(ImageReader(images, pixels).read, chosen, self.n_jobs, "Reading")
+        reader = ImageReader(images, pixels)
+        sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
+        reader.depth = max(reader.depths, default=None)
+        if len(reader.depths) > 1:
+            sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
+        return sample, reader.depth
 
     def _prepare(self) -> None:
         check_pixels(self.pixels_)
+        if self.depth_ is not None:
+            check_whole("the images' depth", self.depth_, DEPTHS[0], DEPTHS[-1])
         if not self.encoders_ or list(self.encoders_) != list(self.descriptors_):
             raise InputError("each channel needs one descriptor and one encoder")
         check_whole("the number of channels", len(self.encoders_), 1, MAX_CHANNELS)

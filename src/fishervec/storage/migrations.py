@@ -22,7 +22,10 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         kind: {"settings": {"scaling": "channel"}, "learnt": {"bounds": None}}
         for kind in ("LinearSvm", "SparseLogisticRegression", "MapDecoder")
     },
-    4: {"ImageClassifier": {"learnt": {"fingerprints": None}}},
+    4: {
+        "ImageClassifier": {"learnt": {"fingerprints": None}},
+        "ImageEncoder": {"learnt": {"depth": 16}},
+    },
 }
 FORMAT_VERSION = max(_ADDED)
 
