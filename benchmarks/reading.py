@@ -65,12 +65,25 @@ def time_photographs(paths, folder):
         report(title, race(contestants, 9)[0], {"fishervec": f"signature cosine {cosine:.4f}"})
 
 
-def time_refusal(folder):
-    Image.new("L", (1, 1)).save(path := folder / "huge.png")
+def claim_size(path, side):
+    """Write a file whose header alone is large."""
+    Image.new("L", (1, 1)).save(path)
     data = bytearray(path.read_bytes())
-    data[16:24] = struct.pack(">2I", 20_000, 20_000)
-    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    if path.suffix == ".png":
+        data[16:24] = struct.pack(">2I", side, side)
+        data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    elif path.suffix == ".jpg":
+        struct.pack_into(">2H", data, data.index(b"\xff\xc0") + 5, side, side)
+    elif path.suffix == ".tif":
+        for entry in (0, 1):
+            struct.pack_into("<I", data, 18 + 12 * entry, side)
+    else:
+        struct.pack_into("<2I", data, 18, side, side)
     path.write_bytes(data)
+
+
+def time_refusal(folder):
+    claim_size(path := folder / "huge.png", 20_000)
 
     def refuse():
         with suppress(fv.InputError):

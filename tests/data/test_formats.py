@@ -1,9 +1,7 @@
 """One picture in every kind of file, and the published test files of each format."""
 
 import copy
-import struct
 import tempfile
-import zlib
 
 import imagecodecs
 import numpy as np
@@ -14,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 import fishervec as fv
+from benchmarks.reading import claim_size
 from fishervec.data.folders import expand_paths
 from fishervec.data.images import to_rgb
 from tests import samples
@@ -153,23 +152,6 @@ def test_a_jpeg_decoded_at_reduced_size_has_the_same_signature(size, tmp_path):
     with Image.open(path) as whole:
         reduced, full = encoder.transform([path, whole])
     assert reduced @ full / np.linalg.norm(reduced) / np.linalg.norm(full) > 0.99
-
-
-def claim_size(path, side):
-    """Write a file whose header alone is large."""
-    Image.new("L", (1, 1)).save(path)
-    data = bytearray(path.read_bytes())
-    if path.suffix == ".png":
-        data[16:24] = struct.pack(">2I", side, side)
-        data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    elif path.suffix == ".jpg":
-        struct.pack_into(">2H", data, data.index(b"\xff\xc0") + 5, side, side)
-    elif path.suffix == ".tif":
-        for entry in (0, 1):
-            struct.pack_into("<I", data, 18 + 12 * entry, side)
-    else:
-        struct.pack_into("<2I", data, 18, side, side)
-    path.write_bytes(data)
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")

@@ -23,9 +23,10 @@ class ImageFinder:
     def find(self, name: str) -> list[Path]:
         """Return the images that fit the name best. More than one is an ambiguity."""
         literal = self.literal(name)
-        for path in (literal, self.folder / name):
-            if os.path.isfile(path):
-                return [path]
+        if os.path.isfile(literal):
+            return [literal]
+        if "\\" in name and os.path.isfile(self.folder / name):  # it can be part of a name
+            return [self.folder / name]
         if not (key := _key(name)):
             return []
         whole, endings = self._index

@@ -52,10 +52,11 @@ class ImageReader:
         is_path = isinstance(image, str | os.PathLike)
         try:
             with nullcontext() if is_path else naming(self.name(index)):
-                raster = decode(image, self._pixels).converted()
+                raster = decode(image, self._pixels)
         except InputError as error:
             raise UnreadableImagesError([str(error)]) from error.__cause__
         if self._fingerprinting:
+            raster = raster.converted()
             self.fingerprints[index] = fingerprint(raster)
         if raster.depth:
             self.depths.add(raster.depth)

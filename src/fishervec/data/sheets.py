@@ -18,6 +18,7 @@ SEPARATORS = ",;\t| "
 
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 _MAX_ROWS, _MAX_CELLS = 2**20, 20_000_000  # of a workbook; the first is Excel's own
+_TOO_LARGE = f"has a sheet of over {_MAX_CELLS:,} cells; save the table as CSV"
 # openpyxl tells of neither while it streams a sheet's values.
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
@@ -83,12 +84,12 @@ def _read_sheet(sheet: Any, xml: bytes) -> list[Row]:
     for line, row in enumerate(sheet.iter_rows(), start=1):
         count += len(row)
         if line > _MAX_ROWS or count > _MAX_CELLS:
-            raise InputError(f"has a sheet of over {_MAX_CELLS:,} cells; save the table as CSV")
+            raise InputError(_TOO_LARGE)
         if any(cells := tidy(map(_as_shown, row))):
             rows.append(Row(line, cells))
     width = max((len(row.cells) for row in rows), default=0)
     if width * len(rows) > _MAX_CELLS:
-        raise InputError(f"has a sheet of over {_MAX_CELLS:,} cells; save the table as CSV")
+        raise InputError(_TOO_LARGE)
     padded = {line: cells + [""] * (width - len(cells)) for line, cells in rows}
     _fill_merged(padded, xml)
     return [Row(*row) for row in padded.items()]

@@ -20,7 +20,14 @@ from fishervec.data.images import (
     to_rgb,
 )
 from fishervec.data.raster import Pixels
-from fishervec.descriptors.layout import Block, PatchSize, find_positions, lay_out, shared_positions
+from fishervec.descriptors.layout import (
+    POSITION_SIZE,
+    Block,
+    PatchSize,
+    find_positions,
+    lay_out,
+    shared_positions,
+)
 from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, LazySets
 from fishervec.kernels.compiler import Floats
 from fishervec.kernels.grids import Table
@@ -91,7 +98,7 @@ class GridDescriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  
         if whole := next(self._blocks(pixels, sys.maxsize, find_positions), None):
             return whole
         return DescriptorSet(
-            np.empty((0, self.dimension), np.float32), np.empty((0, 3), np.float32)
+            np.empty((0, self.dimension), np.float32), np.empty((0, POSITION_SIZE), np.float32)
         )
 
     def _sized_blocks(self, image: Pixels) -> Iterator[DescriptorSet]:
