@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,20 @@ def test_a_signal_ends_training_silently_and_the_old_model_stays(home, sent):
         process.send_signal(sent)
         assert finish(process) == (-sent, "", "")
     assert Path("model.fv").read_bytes() == before
+
+
+def test_ctrl_c_ends_the_demo_and_removes_its_pictures(tmp_path):
+    pytest.importorskip("skimage")
+    process = start(
+        [*COMMAND, "demo"],
+        {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while process.poll() is None and not any(tmp_path.glob("fishervec-demo-*/train")):
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == (-signal.SIGINT, "", "")
+    assert not any(tmp_path.glob("fishervec-demo-*"))
 
 
 def test_a_write_that_fails_half_way_leaves_the_old_model(home):

@@ -18,9 +18,15 @@ def stopping_at_once() -> AbstractContextManager[None]:
     return _on_interrupt(signal.SIG_DFL)
 
 
-def stopping_tidily() -> AbstractContextManager[None]:
-    """Let Ctrl-C raise an exception, where there are temporary files to remove."""
-    return _on_interrupt(signal.default_int_handler)
+@contextmanager
+def stopping_tidily() -> Iterator[None]:
+    """Let Ctrl-C remove temporary files before it ends the process."""
+    try:
+        with _on_interrupt(signal.default_int_handler):
+            yield
+    except KeyboardInterrupt:
+        signal.raise_signal(signal.SIGINT)  # a normal exit would wait for threads that compile
+        raise
 
 
 @contextmanager
