@@ -6,7 +6,8 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-all lint oracles benchmark experiments perronnin2007 leborgne2011
 
 demo: $(VENV)/demo.installed
-	$(BIN)/fishervec demo
+	rm -rf build/demo
+	$(BIN)/fishervec demo build/demo
 
 test: $(VENV)/dev.installed
 	$(BIN)/pytest -m "not slow"

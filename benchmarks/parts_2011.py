@@ -20,7 +20,7 @@ from fishervec.data.labels import read_labels
 from fishervec.descriptors.ica import Ica
 from fishervec.descriptors.patches import RawPatches
 from fishervec.descriptors.sampling import sample_sets
-from fishervec.metrics import summarize
+from fishervec.metrics.ranking import Curve
 
 THREADS = 2
 SEEDS = 5
@@ -132,7 +132,8 @@ def race_classifiers(train, test, seed):
     ours(fv.SharedBoosting(1))  # compiles
     seconds, scores = race(contestants, 1)
     return seconds, {
-        name: summarize(truth, own, "sklearn")["mean_eer"] for name, own in scores.items()
+        name: np.mean([curve.equal_error_rate for curve in map(Curve.of, truth.matrix.T, own.T)])
+        for name, own in scores.items()
     }
 
 

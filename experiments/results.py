@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import fishervec as fv
-from fishervec.cli.terminal import printable, say
+from fishervec.cli.terminal import say
+from fishervec.errors import printable
 from fishervec.storage.atomic import write_atomically
 
 

@@ -36,6 +36,17 @@ def test_the_installed_commands_run(source, tmp_path):
     )
     command = "env/bin/fishervec"
     run(command, "train", "data", "-o", "model.fv", cwd=tmp_path)
-    figures = run(command, "evaluate", "model.fv", "data", "--format", "json", cwd=tmp_path)
+    figures = run(
+        command,
+        "evaluate",
+        "model.fv",
+        "data",
+        "--format",
+        "json",
+        "--report",
+        "r.html",
+        cwd=tmp_path,
+    )
+    assert "confident mistakes" in (tmp_path / "r.html").read_text("utf-8")
     assert json.loads(figures)["accuracy"] == 1
     assert "down" in run(command, "predict", "model.fv", "photo.jpg", cwd=tmp_path)

@@ -62,7 +62,9 @@ def write_report(results, folder, scenes, tags, splits, each):
 
 def _measure_recipes(train, test, seed):
     models = {name: fv.ImageClassifier(name, random_state=seed) for name in OUR_RECIPES}
-    return {name: model.fit(*train).evaluate(*test) for name, model in models.items()}
+    return {
+        name: model.fit(*train, estimate=False).evaluate(*test) for name, model in models.items()
+    }
 
 
 def _accuracy(runs, paper=None):

@@ -5,11 +5,12 @@ import copy
 import numpy as np
 
 import fishervec as fv
-from fishervec import metrics
-from fishervec.classifiers.calibration import probabilities
+from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.data.labels import read_labels, read_truth
 from fishervec.descriptors.sampling import ENOUGH_SETS, sample_sets
 from fishervec.descriptors.sets import map_sets
+from fishervec.metrics.outcome import Outcome
+from fishervec.metrics.summary import summarize
 from fishervec.pipeline.recipe import read_recipe
 
 _LEARNT_BY = ("n_knots", "n_components", "pca", "ica")  # the settings that need another fit
@@ -33,9 +34,8 @@ def measure_variants(recipes, train, test, seed):
         known, new = np.split(signatures.pop(name), [len(train.images)])
         classifier = own.classifier.set_params(random_state=seed)
         logits = classifier.learn(known, targets, [slice(None)]).logits(new)
-        figures[name] = metrics.summarize(
-            truth, probabilities(logits, targets.exclusive), "sklearn"
-        )
+        chances, exclusive = probabilities(logits, targets.exclusive), targets.exclusive
+        figures[name] = summarize(Outcome(truth, chances, decide(chances, exclusive), exclusive))
     return figures
 
 

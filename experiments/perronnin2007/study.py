@@ -19,7 +19,8 @@ class Study(Results):
             lender = fv.ImageEncoder(recipe, random_state=seed)
             vocabulary = lender.fit(self.foreign) if foreign else None
             model = fv.ImageClassifier(recipe, random_state=seed)
-            figures = model.fit(*self.train, vocabulary=vocabulary).evaluate(*self.test)
+            model.fit(*self.train, vocabulary=vocabulary, estimate=False)
+            figures = model.evaluate(*self.test)
             weights = model.classifier_.coef_[:, next(iter(model.columns_.values()))]
             return figures | {"values": weights.shape[1], "used": (weights != 0).sum(axis=1).mean()}
 

@@ -1,11 +1,15 @@
 """The error for bad input, and the logger for what is only worth a warning."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 logger = logging.getLogger("fishervec")
+
+# Control codes, line and direction marks, and the stand-ins for undecodable bytes in file names.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
@@ -28,6 +32,11 @@ def some(names: Any, most: int = 5) -> str:
     first = (name.item() if hasattr(name, "item") else name for name in names[:most])
     shown = ", ".join(map(repr, first))
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a file name cannot steer a terminal or a page."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 @contextmanager

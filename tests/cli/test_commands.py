@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import fishervec as fv
 from fishervec.cli.main import main
@@ -26,16 +28,63 @@ def run(monkeypatch, capsys):
 
 def test_train_evaluate_and_info(home, run):
     status, out, err = run("train", "train", "-o", "new.fv", "--recipe", "fast", "--seed", 3)
-    assert (status, out) == (0, "")
+    assert status == 0
+    assert re.search(r"mean class accuracy +1\.000  0\.7\d\d to 1\.000", out)
+    assert "weakest classes" in out
+    assert run("info", "new.fv")[1].endswith(out)
     assert "3 classes from 15 images" in err
     figures = json.loads(run("evaluate", "new.fv", "test", "--format", "json")[1])
     assert list(figures.pop("classes")) == list(samples.TEXTURES)
     best = ["accuracy", "mean_class_accuracy", "mean_auc", "mean_average_precision", "mean_max_f1"]
-    assert figures == dict.fromkeys(best, 1) | {"images": 6, "mean_eer": 0, "seen_in_training": 0}
+    rest = {"images": 6, "mean_f1": 1, "mean_eer": 0, "calibration_error": 0, "seen_in_training": 0}
+    assert figures == pytest.approx(dict.fromkeys(best, 1) | rest, abs=1e-3)
     assert "mean class accuracy 1.000" in " ".join(run("evaluate", "new.fv", "test")[1].split())
     described = " ".join(run("info", "new.fv")[1].split())
     for fact in ("recipe fast seed 3", "15 images", "DenseSift(bin_sizes=(4, 12)", "diagonal 5"):
         assert fact in described
+
+
+def test_a_class_is_added_from_a_cache_beside_the_images(home, run):
+    shutil.move("train/down", "down")
+    options = ("--cache", "train/cache", "--recipe", "fast")
+    assert run("train", "train", "-o", "old.fv", *options, "--no-estimate")[:2] == (0, "")
+    shutil.move("down", "train/down")
+    _, out, err = run(
+        "train", "train", "-o", "new.fv", *options, "--vocabulary", "old.fv", "--format", "json"
+    )
+    assert "Encoded 5 images; 10 were in the cache" in err
+    assert list(json.loads(out)["classes"]) == list(samples.TEXTURES)
+
+
+def test_report_explain_and_vocabulary(home, run, model):
+    plain = run("evaluate", "model.fv", "test")[1]
+    assert run("evaluate", "model.fv", "test", "--report", "r.html")[:2] == (0, plain)
+    assert "6 images, 3 classes" in (home / "r.html").read_text("utf-8")
+    image = "test/down/0.png"
+    assert run("explain", "model.fv", image, "-o", "a.png")[1].startswith("down (")
+    assert (
+        run("explain", "model.fv", image, "-o", "a.png", "--label", "across")[1] == "across (0%)\n"
+    )
+    assert Image.open("a.png").tobytes() == model.explain(image, "across").picture().tobytes()
+    assert run("info", "model.fv", "test", "-o", "w.png")[:2] == run("info", "model.fv")[:2]
+    expected = model.encoder_.picture(fv.read_dataset("test").images)
+    assert Image.open("w.png").tobytes() == expected.tobytes()
+    assert "takes both" in run("info", "model.fv", "test")[2]
+
+
+def test_top_labels_and_unsure_in_every_format(home, run, model):
+    Image.fromarray(samples.stripes("down", 9, strength=0)).save("plain.png")
+    paths = ["test/down/0.png", "plain.png"]
+    chances = model.predict_proba(paths)
+    found = json.loads(run("predict", "model.fv", *paths, "--top", 2, "--format", "json")[1])
+    assert [row["labels"] for row in found] == model.classes_[np.argsort(-chances)[:, :2]].tolist()
+    command = ("predict", "model.fv", *paths, "--min-confidence", chances.max(axis=1).mean())
+    found = json.loads(run(*command, "--format", "json")[1])
+    assert [(row["labels"], row.get("unsure")) for row in found] == [(["down"], None), ([], True)]
+    rows = csv.DictReader(io.StringIO(run(*command, "--format", "csv")[1]))
+    assert [row["labels"] for row in rows] == ["down", "unsure"]
+    assert run(*command)[1].splitlines()[2].split()[:2] == ["plain.png", "unsure;"]
+    assert run(*command[:-1], 80)[:2] == (1, "")
 
 
 def test_a_table_of_tags(home, run):
@@ -107,6 +156,13 @@ def test_file_names_stay_text(home, run):
         ("predict test/down/0.png model.fv", "test/down/0.png"),
         ("info empty.csv", "empty.csv"),
         ("demo train", "train"),
+        ("train train -o new.fv --cache test", "test"),
+        ("evaluate model.fv test --report model.fv", "model.fv"),
+        ("explain model.fv test/down/0.png -o test/down/0.png", "test/down/0.png"),
+        ("explain model.fv test/down/0.png -o test/down/1.png", "test/down/1.png"),
+        ("explain model.fv test/down/0.png -o why.jpg", "why.jpg"),
+        ("explain model.fv broken/down/1.png -o why.png", "broken/down/1.png"),
+        ("info model.fv test -o test/down/1.png", "test/down/1.png"),
     ],
 )
 def test_bad_input_gets_one_line_that_names_it(home, run, command, named):
@@ -186,6 +242,10 @@ def test_the_demo_learns_real_pictures(run, tmp_path):
     assert status == 0
     assert float(line.split()[-1]) > 0.9
     assert "cat" in fv.load(tmp_path / "demo" / "demo.fv").classes_
+    assert "confident mistakes" in (tmp_path / "demo" / "report.html").read_text("utf-8")
+    picture = np.asarray(Image.open(tmp_path / "demo" / "explanation.png"), float)
+    brick, cat = np.array_split(picture[..., 0] - picture[..., 2], 2, axis=1)
+    assert cat.mean() > brick.mean() + 20
 
 
 def test_help_imports_nothing_heavy():

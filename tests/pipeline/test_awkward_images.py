@@ -65,9 +65,9 @@ def test_one_image_with_its_bands_first_is_not_three(model):
 def test_every_pixel_counts_in_a_fingerprint():
     pages = np.full((3, 1500, 1500), 255, np.uint8)
     pages[1, 777, 5] = pages[2, -1, -1] = 0
-    reader = ImageReader([*pages, pages[0]], 64, fingerprinting=True)
+    reader = ImageReader([*pages, pages[0]], 64, noting=True)
     assert not reader.find_unreadable(1)
-    assert len(set(reader.fingerprints)) == len(set(reader.fingerprints[:3])) == 3
+    assert len(set(reader.notes.fingerprints)) == len(set(reader.notes.fingerprints[:3])) == 3
 
 
 def test_every_unreadable_image_is_named_or_left_out(home, caplog):

@@ -44,6 +44,12 @@ def test_stored_fingerprints_are_still_recognised(name, seen):
     assert figures["seen_in_training"] == seen
 
 
+def test_format_5_keeps_its_thresholds_and_estimate_and_older_ones_have_none():
+    new, old = (fv.load(FIXTURES / f"format-{version}.fv") for version in (5, 4))
+    assert (new.thresholds_.tolist(), new.estimate_["mean_f1"]) == ([0.5, 0.5], 1)
+    assert (old.thresholds_, old.estimate_) == (None, None)
+
+
 def test_a_model_of_format_3_keeps_its_scale_for_16_bits():
     dim, encoder = probes()[0].astype("u2") * 7, fv.load(FIXTURES / "format-3.fv").encoder_
     assert_allclose(*encoder.transform([dim, dim / 65_535]), atol=1e-4)

@@ -78,6 +78,7 @@ def test_an_altered_model_is_refused_or_works(fixture, tmp_path):
         try:
             model = fv.load(path)
             scores = model.predict_proba([image])
+            assert model.explain(image).probability == scores.max(), seed
         except fv.InputError:
             refused += 1
             continue

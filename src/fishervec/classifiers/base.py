@@ -6,6 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from fishervec.checks import check_whole
+from fishervec.classifiers.calibration import calibrate
+from fishervec.classifiers.selection import Scores
+from fishervec.classifiers.validation import Validation
 from fishervec.data.folds import Folds, assign_folds
 from fishervec.data.labels import Targets
 from fishervec.kernels.compiler import Doubles, Floats
@@ -22,12 +25,26 @@ class Classifier(Component):
     n_jobs: int | None = -1
 
     @abstractmethod
-    def learn(self, signatures: Floats, targets: Targets, channels: Sequence[slice]) -> Self:
-        """Learn from the channels' signatures, side by side. They may be overwritten."""
+    def learn(
+        self,
+        signatures: Floats,
+        targets: Targets,
+        channels: Sequence[slice],
+        *,
+        nested: bool = False,
+    ) -> Self:
+        """Learn from the channels' signatures, side by side. They may be overwritten.
+
+        With ``nested``, any choice of settings is itself cross-validated, for ``validation_``.
+        """
 
     @abstractmethod
     def logits(self, signatures: Floats) -> Doubles:
         """Return the calibrated scores, which a softmax or a sigmoid turns into probabilities."""
+
+    @abstractmethod
+    def contributions(self, index: int, signature: Floats) -> tuple[Doubles, float]:
+        """Split one class's logit into a part for each value of the signature, and a bias."""
 
     @property
     @abstractmethod
@@ -44,6 +61,14 @@ class Classifier(Component):
 
     def assign_folds(self, targets: Targets) -> Folds:
         return assign_folds(targets, self.folds, make_rng(self.random_state))
+
+    def _calibrate(
+        self, held_out: Scores, targets: Targets, folds: Folds
+    ) -> tuple[Doubles, Doubles]:
+        """Return each class's slope and offset, and leave ``validation_``."""
+        calibration = calibrate(held_out[0], targets)
+        self.validation_ = Validation(targets, folds, held_out, calibration)
+        return calibration.slopes, calibration.offsets
 
     def _check_settings(self) -> None:
         check_whole("folds", self.folds, 2, 100)

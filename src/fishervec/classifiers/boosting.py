@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_array, check_choice, check_real, check_whole, real_array
 from fishervec.classifiers.base import Classifier
-from fishervec.classifiers.calibration import calibrate, decide, probabilities
+from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.classifiers.stumps import Run, add_votes, average, bin_features
 from fishervec.data.labels import FORMS, Targets, as_classes, read_labels, read_truth, write_labels
 from fishervec.errors import InputError
@@ -103,7 +103,14 @@ class SharedBoosting(ClassifierMixin, Classifier):
         return truth.share_matched(chosen, sample_weight)
 
     @single_threaded_blas()
-    def learn(self, signatures: Floats, targets: Targets, channels: Sequence[slice]) -> Self:
+    def learn(
+        self,
+        signatures: Floats,
+        targets: Targets,
+        channels: Sequence[slice],
+        *,
+        nested: bool = False,
+    ) -> Self:
         self._check_settings()
         self.check_targets(targets)
         edges, bins = bin_features(signatures, self.n_jobs)
@@ -116,7 +123,7 @@ class SharedBoosting(ClassifierMixin, Classifier):
         found = [run.stumps() for run in runs]
         for rows, stumps in zip(held, found, strict=True):
             scores[rows] = stumps.scores(bins[:, rows])
-        slopes, offsets, _ = calibrate(scores, targets)
+        slopes, offsets = self._calibrate(scores[None], targets, folds)
         features, cuts, steps, intercept = average(found)
         self.classes_, self.label_form_ = targets.classes, targets.form
         self.n_features_in_, self.features_ = signatures.shape[1], features
@@ -130,6 +137,13 @@ class SharedBoosting(ClassifierMixin, Classifier):
         return (
             add_votes(signatures, self.features_, self.thresholds_, self.steps_) + self.intercept_
         )
+
+    def contributions(self, index: int, signature: Floats) -> tuple[Doubles, float]:
+        steps = self.steps_[:, index].astype(np.float64)
+        at_zero = steps * (self.thresholds_ < 0)
+        votes = steps * (signature[self.features_] > self.thresholds_) - at_zero
+        bias = self.intercept_[index] + at_zero.sum()
+        return np.bincount(self.features_, votes, len(signature)).astype(float), float(bias)
 
     @property
     def shape(self) -> tuple[int, ...]:

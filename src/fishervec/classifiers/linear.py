@@ -9,7 +9,7 @@ import numpy as np
 
 from fishervec.checks import check_array, check_choice
 from fishervec.classifiers.base import Classifier
-from fishervec.classifiers.calibration import calibrate
+from fishervec.classifiers.selection import Scores
 from fishervec.data.folds import Folds
 from fishervec.data.labels import Targets
 from fishervec.errors import InputError
@@ -23,11 +23,17 @@ SCALINGS = ("channel", "range")
 _NO_RANGE = 1e-30  # its inverse must fit in a float32
 
 
+class Task(NamedTuple):
+    targets: Targets
+    folds: Folds
+    nested: bool
+
+
 class Solution(NamedTuple):
     """Linear weights on centred signatures. Calibration finds the intercepts."""
 
     coef: Floats  # (classes, values)
-    held_out: Doubles  # (images, classes): each image's scores by classifiers that never saw it
+    held_out: Scores  # as in `Validation`
     costs: list[float]  # the C of each system
     shares: Sequence[float]  # of the channels
 
@@ -60,9 +66,7 @@ class LinearClassifier(Classifier):
     scaling: str = "channel"
 
     @abstractmethod
-    def _learn(
-        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
-    ) -> Solution:
+    def _learn(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
         """Learn one system from centred signatures, which it may overwrite."""
 
     def check_targets(self, targets: Targets) -> None:
@@ -74,7 +78,12 @@ class LinearClassifier(Classifier):
 
     @single_threaded_blas()
     def learn(
-        self, signatures: Floats | Iterable[Floats], targets: Targets, channels: Sequence[slice]
+        self,
+        signatures: Floats | Iterable[Floats],
+        targets: Targets,
+        channels: Sequence[slice],
+        *,
+        nested: bool = False,
     ) -> Self:
         """Learn from one matrix, or from one for each class in turn. It is overwritten."""
         self._check_settings()
@@ -92,12 +101,12 @@ class LinearClassifier(Classifier):
                 bounds.append(np.array([matrix.min(axis=0), matrix.max(axis=0)]))
             matrix -= mean
             gains = _divide_by_ranges(matrix, bounds[-1]) if bounds else np.float32(1)
-            solution = self._fuse(matrix, own, channels, folds)
+            solution = self._fuse(matrix, Task(own, folds, nested), channels)
             solutions.append(solution._replace(coef=solution.coef * gains))
             centres.append(solutions[-1].coef @ mean.astype(np.float64))
 
         coefs, held_out, costs, shares = zip(*solutions, strict=True)
-        slopes, offsets, _ = calibrate(np.hstack(held_out), targets)
+        slopes, offsets = self._calibrate(np.concatenate(held_out, axis=-1), targets, folds)
         self.coef_ = np.vstack(coefs) * slopes[:, None].astype(np.float32)
         self.intercept_ = offsets - slopes * np.concatenate(centres)
         self.bounds_ = np.array(bounds) if bounds else None
@@ -110,6 +119,10 @@ class LinearClassifier(Classifier):
     def logit(self, index: int, signature: Floats) -> float:
         """Return one class's, from a signature of its own."""
         return self._clip(index, signature) @ self.coef_[index] + self.intercept_[index]
+
+    def contributions(self, index: int, signature: Floats) -> tuple[Doubles, float]:
+        parts = np.multiply(self._clip(index, signature), self.coef_[index], dtype=np.float64)
+        return parts, float(self.intercept_[index])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -126,16 +139,14 @@ class LinearClassifier(Classifier):
 
     def _clip(self, index: int, signatures: Floats) -> Floats:
         """A value that hardly varied in training has a huge weight, and would swamp the others."""
-        return signatures if self.bounds_ is None else signatures.clip(*self.bounds_[index])
+        if self.bounds_ is None:
+            return signatures
+        return signatures.clip(*self.bounds_[index if len(self.bounds_) > 1 else 0])
 
-    def _fuse(
-        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
-    ) -> Solution:
+    def _fuse(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
         if self.fusion == "joint":
-            return self._learn(signatures, targets, channels, folds)
-        systems = (
-            self._learn(signatures[:, own], targets, [slice(None)], folds) for own in channels
-        )
+            return self._learn(signatures, task, channels)
+        systems = (self._learn(signatures[:, own], task, [slice(None)]) for own in channels)
         coefs, held_out, costs, _ = zip(*systems, strict=True)
         shares = equal_shares(channels)
         each = [cost for own in costs for cost in own]
@@ -160,11 +171,10 @@ class LinearClassifier(Classifier):
 class MapDecoder(LinearClassifier):
     """Scores that are the channels' log-likelihood ratios, averaged. Only calibration is learnt."""
 
-    def _learn(
-        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
-    ) -> Solution:
-        coef = np.full((len(targets.classes), signatures.shape[1]), 1 / signatures.shape[1])
-        return Solution(coef.astype(np.float32), signatures @ coef.T, [], equal_shares(channels))
+    def _learn(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
+        coef = np.full((len(task.targets.classes), signatures.shape[1]), 1 / signatures.shape[1])
+        held_out = (signatures @ coef.T)[None]
+        return Solution(coef.astype(np.float32), held_out, [], equal_shares(channels))
 
 
 def equal_shares(channels: Sequence[slice]) -> list[float]:

@@ -1,20 +1,18 @@
 """One-versus-all sparse logistic regression that chooses its own penalty."""
 
-import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fishervec.checks import check_real
-from fishervec.classifiers.calibration import calibrate
 from fishervec.classifiers.lasso import LogisticTask, SparseFit
-from fishervec.classifiers.linear import LinearClassifier, Solution, equal_shares, standardize
-from fishervec.classifiers.selection import climb
-from fishervec.data.folds import Folds
+from fishervec.classifiers.linear import LinearClassifier, Solution, Task, equal_shares, standardize
+from fishervec.classifiers.selection import Rows, Search, Setting
 from fishervec.data.labels import Targets
 from fishervec.execution import map_ordered
-from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.kernels.compiler import Floats
 
 _COSTS = (3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0)
 _FIRST_COST = 30.0
@@ -35,47 +33,65 @@ class SparseLogisticRegression(LinearClassifier):
 
     C: float | None = None
 
-    def _learn(
-        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
-    ) -> Solution:
+    def _learn(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
         scale = standardize(signatures, channels)
-        columns = np.ascontiguousarray(signatures.T)
-        pairs = list(zip(targets.matrix.T, targets.known.T, strict=True))
-        whole = [LogisticTask(columns, *pair) for pair in pairs]
-        largest = list(map_ordered(LogisticTask.largest_penalty, whole, self.n_jobs))
-        held = [(index, folds == fold) for index in range(len(pairs)) for fold in np.unique(folds)]
-        tasks = [LogisticTask(columns, pairs[i][0], pairs[i][1] & ~rows) for i, rows in held]
-        solved: dict[float, list[SparseFit]] = {}
-
-        @functools.cache
-        def held_out(cost: float) -> Doubles:
-            nearest = min(solved, key=lambda other: abs(np.log(other / cost)), default=None)
-
-            def solve(run: int) -> SparseFit:
-                (index, rows), task = held[run], tasks[run]
-                start = task.empty_fit() if nearest is None else solved[nearest][run]
-                return task.solve(largest[index] / cost * (1 - rows.mean()), start, _FOLD_TOLERANCE)
-
-            solved[cost] = list(map_ordered(solve, range(len(tasks)), self.n_jobs))
-            scores = np.empty(targets.matrix.shape)
-            for (index, rows), fit in zip(held, solved[cost], strict=True):
-                scores[rows, index] = fit.scores[rows]
-            return scores
-
+        fits = _Fits(np.ascontiguousarray(signatures.T), task.targets, self.n_jobs)
         start, ladder = (_FIRST_COST, _COSTS) if self.C is None else (self.C, [self.C])
-        (cost,) = climb(lambda own: calibrate(held_out(*own), targets).losses, (start,), [ladder])
-        scores = held_out(cost)
-        starts = solved[cost][:: len(tasks) // len(whole)]
-        coef = np.zeros((len(whole), len(columns)), np.float32)
-
-        def solve_whole(index: int) -> None:
-            fit = whole[index].solve(largest[index] / cost, starts[index], _TOLERANCE)
-            coef[index, fit.features] = fit.weights
-
-        list(map_ordered(solve_whole, range(len(whole)), self.n_jobs, "Solving"))
-        return Solution(coef * scale, scores, [cost], equal_shares(channels))
+        search = Search(fits.score, task.targets, task.folds, (start,), [ladder])
+        settings = search.choose(task.nested)
+        held_out = np.array([search.held_out(setting) for setting in settings])
+        (cost,) = settings[0]
+        coef = np.zeros((len(task.targets.classes), len(scale)), np.float32)
+        nothing = np.zeros(len(signatures), bool)
+        for row, fit in zip(coef, fits.solve(cost, [nothing], _TOLERANCE, "Solving"), strict=True):
+            row[fit.features] = fit.weights
+        return Solution(coef * scale, held_out, [cost], equal_shares(channels))
 
     def _check_settings(self) -> None:
         super()._check_settings()
         if self.C is not None:
             check_real("C", self.C, 1.01, 1e6)
+
+
+class _Fits:
+    """Every class's fits without some of the images. Each starts from the nearest one so far."""
+
+    def __init__(self, columns: Floats, targets: Targets, n_jobs: int | None) -> None:
+        self._columns, self._targets, self._n_jobs = columns, targets, n_jobs
+        whole = [self._task(index, np.False_) for index in range(len(targets.classes))]
+        self._largest = list(map_ordered(LogisticTask.largest_penalty, whole, n_jobs))
+        self._solved: list[tuple[float, Rows, list[SparseFit]]] = []
+
+    def score(self, setting: Setting, held: Sequence[Rows]) -> list[Floats]:
+        fits = self.solve(setting[0], held, _FOLD_TOLERANCE)
+        count = len(self._largest)
+        each = [fits[start : start + count] for start in range(0, len(fits), count)]
+        self._solved += [(setting[0], *pair) for pair in zip(held, each, strict=True)]
+        return [
+            np.column_stack([fit.scores[rows] for fit in own])
+            for rows, own in zip(held, each, strict=True)
+        ]
+
+    def solve(
+        self, cost: float, held: Sequence[Rows], tolerance: float, stage: str = ""
+    ) -> list[SparseFit]:
+        """Return the fit of each class without the first rows, then without the second..."""
+        starts = [self._nearest(cost, rows) for rows in held]
+
+        def solve_one(job: tuple[int, int]) -> SparseFit:
+            run, index = job
+            task, penalty = self._task(index, held[run]), self._largest[index] / cost
+            start = starts[run][index] if starts[run] else task.empty_fit()
+            return task.solve(penalty * (1 - held[run].mean()), start, tolerance)
+
+        jobs = list(itertools.product(range(len(held)), range(len(self._largest))))
+        return list(map_ordered(solve_one, jobs, self._n_jobs, stage))
+
+    def _task(self, index: int, held: Rows | np.bool_) -> LogisticTask:
+        used = self._targets.known[:, index] & ~held
+        return LogisticTask(self._columns, self._targets.matrix[:, index], used)
+
+    def _nearest(self, cost: float, held: Rows) -> list[SparseFit]:
+        """A start that had seen the held images would carry some of them into a loose fit."""
+        blind = [(other, fits) for other, rows, fits in self._solved if rows[held].all()]
+        return min(blind, key=lambda own: abs(np.log(own[0] / cost)), default=(0, []))[1]

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fishervec.checks import check_flag, check_real
-from fishervec.classifiers.calibration import calibrate
 from fishervec.classifiers.gram import gram_matrix
-from fishervec.classifiers.linear import LinearClassifier, Solution, standardize
-from fishervec.classifiers.selection import Setting, climb
+from fishervec.classifiers.linear import LinearClassifier, Solution, Task, standardize
+from fishervec.classifiers.selection import Rows, Search, Setting, cross_validate
 from fishervec.data.folds import Folds, choose_subset
 from fishervec.data.labels import Targets
 from fishervec.execution import map_ordered
@@ -43,57 +42,61 @@ class LinearSvm(LinearClassifier):
     C: float | None = None
     weigh_channels: bool = True
 
-    def _learn(
-        self, signatures: Floats, targets: Targets, channels: Sequence[slice], folds: Folds
-    ) -> Solution:
-        scale = standardize(signatures, channels)
+    def _learn(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
+        targets, scale = task.targets, standardize(signatures, channels)
         subset = choose_subset(targets, _SELECTION_IMAGES, make_rng(self.random_state))
         is_whole = len(subset) == len(signatures)
         chosen = signatures if is_whole else signatures[subset]
         grams = [gram_matrix(chosen[:, channel], self.n_jobs) for channel in channels]
-        subset_folds = folds if is_whole else self.assign_folds(targets.take(subset))
-        cost, shares = self._select(grams, targets.take(subset), subset_folds)
+        search = self._search(grams, targets.take(subset), task.folds[subset])
+        best, *others = search.choose(task.nested)
+        cost, *shares = best
 
         for channel, share in zip(channels, shares, strict=True):
             scale[channel] *= share**0.5
             signatures[:, channel] *= share**0.5
-        gram = _mix(grams, shares) if is_whole else gram_matrix(signatures, self.n_jobs)
-        gram += _BIAS
-        held_out = self._cross_validate(gram, targets, folds, cost, "Calibrating")
+        if is_whole:
+            gram, scores = _mix(grams, shares), search.held_out(best)
+        else:
+            gram = gram_matrix(signatures, self.n_jobs)
+            gram += _BIAS
+            score = functools.partial(self._score, gram, targets, stage="Calibrating")
+            scores = cross_validate(score, best, task.folds)
+        held_out = np.array([scores] * (1 + len(others)))
+        for own, setting in zip(held_out[1:], others, strict=True):
+            if setting != best:  # the images outside the subset had no say in either
+                own[subset] = search.held_out(setting)
         duals = self._solve(gram, targets, [np.full(len(gram), cost)], _TOLERANCE, "Solving")[0, 0]
         return Solution(duals @ signatures * scale, held_out, [cost], shares)
 
-    def _select(self, grams: list[Floats], targets: Targets, folds: Folds) -> tuple[float, Setting]:
-        """Return the cost and the channels' shares whose out-of-fold log loss is least."""
+    def _search(self, grams: list[Floats], targets: Targets, folds: Folds) -> Search:
+        """A setting is the cost, then the channels' shares."""
+        mix = functools.lru_cache(1)(functools.partial(_mix, grams))
 
-        @functools.cache
-        def losses(cost: float, shares: Setting) -> Doubles:
-            if not any(shares):
-                return np.full(len(folds), 1e30)
-            gram = _mix(grams, shares)
-            gram += _BIAS
-            return calibrate(self._cross_validate(gram, targets, folds, cost), targets).losses
+        def score(setting: Setting, held: Sequence[Rows]) -> list[Floats]:
+            return self._score(mix(setting[1:]), targets, setting, held)
 
         costs = _COSTS if self.C is None else (float(self.C),)
         weights = _WEIGHTS if self.weigh_channels and len(grams) > 1 else (1.0,)
-        best = climb(
-            lambda setting: losses(setting[0], _shares(setting[1:])),
-            (1.0 if self.C is None else costs[0], *[1.0] * len(grams)),
-            [costs, *[weights] * len(grams)],
-        )
-        return best[0], _shares(best[1:])
+        start = (1.0 if self.C is None else costs[0], *[1.0] * len(grams))
+        return Search(score, targets, folds, start, [costs, *[weights] * len(grams)], _with_shares)
 
-    def _cross_validate(
-        self, gram: Floats, targets: Targets, folds: Folds, cost: float, stage: str = ""
-    ) -> Doubles:
-        held = [folds == fold for fold in np.unique(folds)]
-        solved = self._solve(gram, targets, [cost * ~rows for rows in held], _FOLD_TOLERANCE, stage)
-        scores = np.empty(targets.matrix.shape)
-        for rows, (_, fitted) in zip(held, solved, strict=True):
-            # The signatures are centred, so the mean score is the intercept. Calibration finds
-            # a new one: this moves between folds by more than a weak classifier's whole range.
-            scores[rows] = fitted.T[rows] - fitted.mean(axis=1)
-        return scores
+    def _score(
+        self,
+        gram: Floats,
+        targets: Targets,
+        setting: Setting,
+        held: Sequence[Rows],
+        stage: str = "",
+    ) -> list[Floats]:
+        costs = [np.where(rows, 0, setting[0]) for rows in held]
+        solved = self._solve(gram, targets, costs, _FOLD_TOLERANCE, stage)
+        # The signatures are centred, so the mean score is the intercept. Calibration finds a new
+        # one: this moves between folds by more than a weak classifier's whole range.
+        return [
+            fitted.T[rows] - fitted.mean(axis=1)
+            for rows, (_, fitted) in zip(held, solved, strict=True)
+        ]
 
     def _solve(
         self, gram: Floats, targets: Targets, costs: list[Doubles], tolerance: float, stage: str
@@ -118,12 +121,14 @@ class LinearSvm(LinearClassifier):
         check_flag("weigh_channels", self.weigh_channels)
 
 
-def _shares(weights: Setting) -> Setting:
-    return tuple(weight / (sum(weights) or 1) for weight in weights)
+def _with_shares(setting: Setting) -> Setting | None:
+    cost, *weights = setting
+    return (cost, *(weight / sum(weights) for weight in weights)) if any(weights) else None
 
 
-def _mix(grams: list[Floats], shares: Setting) -> Floats:
+def _mix(grams: list[Floats], shares: Sequence[float]) -> Floats:
     mixed = grams[0] * shares[0]
     for gram, share in zip(grams[1:], shares[1:], strict=True):
         mixed += gram * share
+    mixed += _BIAS
     return mixed

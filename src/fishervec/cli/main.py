@@ -4,67 +4,35 @@ import atexit
 import gc
 import sys
 import time
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import fishervec as fv
+from fishervec.cli.options import (
+    Convention,
+    Data,
+    FigureFormat,
+    Format,
+    ImageColumn,
+    Images,
+    Jobs,
+    LabelColumns,
+    Model,
+    RowFormat,
+    Skip,
+    Split,
+)
 from fishervec.cli.process import reporting, stopping_at_once, stopping_tidily
 from fishervec.cli.terminal import progress_bars, say
+from fishervec.errors import printable
 
 if TYPE_CHECKING:
     from fishervec.data.datasets import Dataset
     from fishervec.pipeline.classifier import ImageClassifier
-    from fishervec.pipeline.encoder import ImageEncoder
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
-class Convention(StrEnum):
-    SKLEARN = "sklearn"
-    VOC = "voc"
-
-
-class RowFormat(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
-
-
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by train.")]
-Data = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DATA", help="A folder of class folders, a label table or a VOC folder."
-    ),
-]
-Images = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Where a table's images are, if not beside the table."),
-]
-Split = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A VOC folder's part, such as trainval or test.")
-]
-ImageColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A table's column of image names.")
-]
-LabelColumns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--label-column", metavar="NAME", help="A table's column of labels. Repeat it for several."
-    ),
-]
-Skip = Annotated[
-    bool, typer.Option("--skip-unreadable", help="Leave out images that cannot be read.")
-]
-Jobs = Annotated[int, typer.Option(metavar="N", help="Threads; -1 is all cores.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -86,7 +54,9 @@ def _options(
 def demo(
     folder: Annotated[
         Path | None,
-        typer.Argument(metavar="[FOLDER]", help="Keep the pictures and the model in this folder."),
+        typer.Argument(
+            metavar="[FOLDER]", help="Keep the pictures, the model, a report and an explanation."
+        ),
     ] = None,
     jobs: Jobs = -1,
 ) -> None:
@@ -97,12 +67,17 @@ def demo(
 
     with stopping_tidily(), TemporaryDirectory(prefix="fishervec-demo-") as scratch:
         home = folder or Path(scratch)
-        write_demo_images(home)
+        collage = write_demo_images(home)
         model = _train(fv.ImageClassifier(n_jobs=jobs), fv.read_dataset(home / "train"))
-        _evaluate(model, fv.read_dataset(home / "test"), Convention.SKLEARN, Format.TABLE)
-        if folder:
-            model.save(folder / "demo.fv")
-            say(f"Try: fishervec predict {folder / 'demo.fv'} {folder / 'test' / 'cat'}")
+        report = folder and folder / "report.html"
+        _evaluate(model, fv.read_dataset(home / "test"), Format.TABLE, report=report)
+        if folder is None:
+            say("For a report and an explanation to open, give a folder: fishervec demo FOLDER")
+            return
+        model.save(folder / "demo.fv")
+        model.explain(collage, "cat").save(folder / "explanation.png")
+    say(f"Try: fishervec predict {folder / 'demo.fv'} {folder / 'test' / 'cat'}")
+    say(f"Open {report}, and {folder / 'explanation.png'} for where the cat is in {collage.name}")
 
 
 @app.command()
@@ -120,6 +95,14 @@ def train(
         Path | None,
         typer.Option(metavar="MODEL", help="Take this model's fitted channels, not the recipe's."),
     ] = None,
+    cache: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep signatures here, for later runs with --vocabulary."),
+    ] = None,
+    estimate: Annotated[
+        bool, typer.Option(help="End with a cross-validated estimate of the model's quality.")
+    ] = True,
+    format: FigureFormat = Format.TABLE,
     images: Images = None,
     split: Split = None,
     image_column: ImageColumn = None,
@@ -128,16 +111,30 @@ def train(
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
     jobs: Jobs = -1,
 ) -> None:
-    """Learn a model from labelled images."""
+    """Learn a model from labelled images, and estimate how good it is."""
+    from fishervec.cli.reports import print_estimate
     from fishervec.storage.model_file import check_model_output
 
     check_model_output(output, inputs=[vocabulary] if vocabulary else [])
     donor = None if vocabulary is None else fv.load(vocabulary)
     model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs)
-    _train(model, _read(data, images, split, image_column, label_columns), donor, skip_unreadable)
+    dataset = _read(data, images, split, image_column, label_columns)
+    _train(
+        model,
+        dataset,
+        vocabulary=donor,
+        cache=cache,
+        estimate=estimate,
+        skip_unreadable=skip_unreadable,
+    )
+    if cache is not None:
+        encoded = model.n_images_ - model.n_cached_
+        say(f"Encoded {encoded:,} images; {model.n_cached_:,} were in the cache")
     with stopping_tidily():
         model.save(output)
     say(f"Saved {output}")
+    if estimate:
+        print_estimate(model.estimate_, format)
 
 
 @app.command()
@@ -152,19 +149,39 @@ def evaluate(
     convention: Annotated[
         Convention, typer.Option(help="Whose AUC and average precision: scikit-learn's or VOC's.")
     ] = Convention.SKLEARN,
-    format: Annotated[Format, typer.Option(help="How to print the figures.")] = Format.TABLE,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Also write a page with plots and the mistakes."),
+    ] = None,
+    format: FigureFormat = Format.TABLE,
     jobs: Jobs = -1,
 ) -> None:
     """Measure a model on labelled images."""
     classifier = _load_classifier(model, jobs)
     dataset = _read(data, images, split, image_column, label_columns)
-    _evaluate(classifier, dataset, convention, format, skip_unreadable)
+    _evaluate(
+        classifier,
+        dataset,
+        format,
+        convention=convention,
+        report=report,
+        skip_unreadable=skip_unreadable,
+    )
+    if report is not None:
+        say(f"Wrote {report}")
 
 
 @app.command()
 def predict(
     model: Model,
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images or folders.")],
+    top: Annotated[
+        int | None, typer.Option(metavar="K", help="Give the K likeliest labels of each image.")
+    ] = None,
+    min_confidence: Annotated[
+        float,
+        typer.Option(metavar="P", help='Answer "unsure" below this probability, from 0 to 1.'),
+    ] = 0,
     format: Annotated[RowFormat, typer.Option(help="How to print the labels.")] = RowFormat.TABLE,
     jobs: Jobs = -1,
 ) -> None:
@@ -173,16 +190,63 @@ def predict(
     from fishervec.data.folders import expand_paths
 
     classifier = _load_classifier(model, jobs)
-    if print_predictions(classifier, expand_paths(paths), format):
+    answering = classifier.answering(top, min_confidence)
+    if print_predictions(classifier, expand_paths(paths), answering, format):
         raise typer.Exit(1)
 
 
 @app.command()
-def info(model: Model) -> None:
-    """Say what a model is: its classes, channels and settings."""
-    from fishervec.cli.reports import print_model
+def explain(
+    model: Model,
+    image: Annotated[Path, typer.Argument(metavar="IMAGE")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.png", help="File to write.")
+    ],
+    label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The class to explain, if not the likeliest.")
+    ] = None,
+) -> None:
+    """Draw over an image where the evidence for a class lies."""
+    from fishervec.report.pictures import check_picture_output
 
-    print_model(fv.load(model))
+    check_picture_output(output, inputs=[image])
+    explanation = _load_classifier(model, 1).explain(image, label)
+    with stopping_tidily():
+        explanation.save(output)
+    print(printable(f"{explanation.label} ({explanation.probability:.0%})"))
+    say(f"Wrote {output}: red is evidence for that class, and blue against it")
+
+
+@app.command()
+def info(
+    model: Model,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH...]", help="Images or folders, to draw the vocabulary with."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE.png", help="Draw each word's best patches."),
+    ] = None,
+    jobs: Jobs = -1,
+) -> None:
+    """Say what a model is: its classes, channels, settings and quality. Draw its vocabulary."""
+    from fishervec.cli.reports import print_model
+    from fishervec.data.folders import expand_paths
+    from fishervec.report.pictures import check_picture_output, write_picture
+
+    if bool(paths) != bool(output):
+        raise fv.InputError("drawing the vocabulary takes both images and -o FILE.png")
+    loaded = fv.load(model)
+    if paths and output:
+        check_picture_output(output, inputs=paths)
+        with progress_bars():
+            encoder = loaded.encoder_ if isinstance(loaded, fv.ImageClassifier) else loaded
+            picture = encoder.set_params(n_jobs=jobs).picture(expand_paths(paths))
+        with stopping_tidily():
+            write_picture(output, picture)
+        say(f"Wrote {output}")
+    print_model(loaded)
 
 
 def _read(
@@ -203,15 +267,10 @@ def _read(
     )
 
 
-def _train(
-    model: "ImageClassifier",
-    dataset: "Dataset",
-    vocabulary: "ImageClassifier | ImageEncoder | None" = None,
-    skip_unreadable: bool = False,
-) -> "ImageClassifier":
+def _train(model: "ImageClassifier", dataset: "Dataset", **options: Any) -> "ImageClassifier":
     start = time.perf_counter()
     with progress_bars():
-        model.fit(*dataset, vocabulary=vocabulary, skip_unreadable=skip_unreadable)
+        model.fit(*dataset, **options)
     kind = "classes" if model.label_form_ == "single" else "tags (any number an image)"
     say(
         f"Learnt {len(model.classes_):,} {kind} from {model.n_images_:,} images "
@@ -220,17 +279,11 @@ def _train(
     return model
 
 
-def _evaluate(
-    model: "ImageClassifier",
-    dataset: "Dataset",
-    convention: Convention,
-    format: Format,
-    skip_unreadable: bool = False,
-) -> None:
+def _evaluate(model: "ImageClassifier", dataset: "Dataset", format: Format, **options: Any) -> None:
     from fishervec.cli.reports import print_figures
 
     with progress_bars():
-        figures = model.evaluate(*dataset, convention=convention, skip_unreadable=skip_unreadable)
+        figures = model.evaluate(*dataset, **options)
     print_figures(figures, format)
 
 

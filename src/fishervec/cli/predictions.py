@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from fishervec.cli.terminal import print_table, printable, progress_bars, say
-from fishervec.errors import InputError
+from fishervec.cli.terminal import print_table, progress_bars, say
+from fishervec.errors import InputError, printable
+from fishervec.pipeline.answers import Answering
 from fishervec.pipeline.classifier import ImageClassifier
 
 Row = dict[str, Any]
@@ -19,7 +20,9 @@ _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])')
 _OWN_COLUMNS = ("path", "labels", "error")
 
 
-def print_predictions(model: ImageClassifier, paths: list[Path], format: str) -> int:
+def print_predictions(
+    model: ImageClassifier, paths: list[Path], answering: Answering, format: str
+) -> int:
     """Print one row for each image, and return how many could not be read."""
     classes = model.classes_.astype(str).tolist()
     errors: list[InputError] = []
@@ -32,10 +35,13 @@ def print_predictions(model: ImageClassifier, paths: list[Path], format: str) ->
                     errors.append(result)
                     yield {"path": str(path), "error": str(result).removeprefix(f"{path}: ")}
                     continue
-                chosen = model.decide(result[None])[0]
-                labels = [classes[c] for c in (-result).argsort(kind="stable") if chosen[c]]
+                answer = answering(result)
+                labels, unsure = (
+                    list(map(str, answer or ())),
+                    {"unsure": True} if answer is None else {},
+                )
                 scores = dict(zip(classes, result.tolist(), strict=True))
-                yield {"path": str(path), "labels": labels, "scores": scores}
+                yield {"path": str(path), "labels": labels, **unsure, "scores": scores}
 
     if format == "csv":
         _print_csv(rows(), classes)
@@ -51,6 +57,9 @@ def print_predictions(model: ImageClassifier, paths: list[Path], format: str) ->
 def _summary(row: Row) -> str:
     if "error" in row:
         return f"error: {row['error']}"
+    if "unsure" in row:
+        label = max(row["scores"], key=row["scores"].get)
+        return f"unsure; the likeliest is {label} ({row['scores'][label]:.0%})"
     return ", ".join(f"{label} ({row['scores'][label]:.0%})" for label in row["labels"]) or "(none)"
 
 
@@ -64,9 +73,11 @@ def _print_csv(rows: Iterable[Row], classes: list[str]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     headings = [f"{name} (class)" if name in _OWN_COLUMNS else name for name in classes]
     writer.writerow(map(_as_text, ["path", "labels", *headings, "error"]))
+    unsure = "unsure (no class)" if "unsure" in classes else "unsure"
     for row in rows:
         scores = [f"{row['scores'][name]:.6f}" if "scores" in row else "" for name in classes]
-        labels, error = ",".join(row.get("labels", [])), row.get("error", "")
+        labels = unsure if "unsure" in row else ",".join(row.get("labels", []))
+        error = row.get("error", "")
         writer.writerow([_as_text(row["path"]), _as_text(labels), *scores, _as_text(error)])
 
 

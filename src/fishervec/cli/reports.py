@@ -1,28 +1,60 @@
-"""The output of ``fishervec evaluate`` and ``fishervec info``."""
+"""The output of ``train``, ``evaluate`` and ``info``."""
 
 import json
 from typing import Any
 
 from fishervec.classifiers.base import Classifier
-from fishervec.cli.terminal import print_table
+from fishervec.cli.terminal import print_table, say
+from fishervec.errors import some
+from fishervec.metrics.summary import show, title, weakest_classes
 from fishervec.pipeline.classifier import ImageClassifier
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.storage.component import Component
 
-_TITLES = {"auc": "AUC", "eer": "EER", "f1": "F1"}
+_HEADLINES = ("accuracy", "mean_class_accuracy", "mean_f1", "mean_average_precision")
+_WEAKEST = 5  # classes
 
 
 def print_figures(figures: dict[str, Any], format: str) -> None:
     if format == "json":
         print(json.dumps(figures, indent=2))
         return
-    classes = figures["classes"]
-    header = ["class", *map(_title, next(iter(classes.values())))]
-    print_table([header, *([name, *map(_show, row.values())] for name, row in classes.items())], 1)
+    _print_classes(figures["classes"], "class")
     print()
     print_table(
-        [(_title(key), _show(value)) for key, value in figures.items() if key != "classes"], 1
+        [(title(key), show(value)) for key, value in figures.items() if key != "classes"], 1
     )
+
+
+def print_estimate(estimate: dict[str, Any] | None, format: str = "table") -> None:
+    if estimate is None:
+        say("There is no estimate of its quality: each class has only copies of one picture")
+    if format == "json":
+        print(json.dumps(estimate, indent=2))
+    elif estimate is not None:
+        rows = [
+            (title(key), show(estimate[key]), f"{low:.3f} to {high:.3f}")
+            for key, (low, high) in estimate["intervals"].items()
+            if key in _HEADLINES
+        ]
+        print_table(
+            [(f"cross-validated on {estimate['images']:,} images", "", "95% interval"), *rows], 1
+        )
+        print()
+        columns = ("images", "accuracy", "precision", "recall", "f1")
+        classes = {
+            name: {key: own for key, own in figures.items() if key in columns}
+            for name, figures in estimate["classes"].items()
+        }
+        if weakest := weakest_classes(estimate)[:_WEAKEST]:
+            _print_classes({name: classes[name] for name in weakest}, "weakest classes")
+        if unknown := [name for name, own in classes.items() if own["f1"] is None]:
+            say(f"There is no estimate for {some(unknown)}: each has only copies of one picture")
+
+
+def _print_classes(classes: dict[str, dict[str, Any]], heading: str) -> None:
+    header = [heading, *map(title, next(iter(classes.values())))]
+    print_table([header, *([name, *map(show, row.values())] for name, row in classes.items())], 1)
 
 
 def print_model(model: ImageClassifier | ImageEncoder) -> None:
@@ -54,9 +86,13 @@ def print_model(model: ImageClassifier | ImageEncoder) -> None:
         ])  # fmt: skip
     if is_classifier:
         print()
-        print_table(
-            [("class", "images"), *zip(model.classes_, model.class_counts_, strict=True)], 1
-        )
+        table = [["class", *model.classes_], ["images", *model.class_counts_]]
+        if model.thresholds_ is not None:
+            table.append(["threshold", *map(show, model.thresholds_)])
+        print_table(list(zip(*table, strict=True)), 1)
+        if model.estimate_ is not None:
+            print()
+            print_estimate(model.estimate_)
 
 
 def _name_recipe(model: ImageClassifier | ImageEncoder) -> object:
@@ -73,13 +109,3 @@ def _describe(part: Component) -> str:
         f"{key}={settings[key]!r}" for key in settings if key not in ("n_jobs", "random_state")
     )
     return f"{type(part).__name__}({', '.join(shown)})"
-
-
-def _title(key: str) -> str:
-    return " ".join(_TITLES.get(word, word) for word in key.split("_"))
-
-
-def _show(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"

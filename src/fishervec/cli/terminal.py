@@ -1,19 +1,12 @@
 """Messages, tables and progress bars, in which users' text stays text."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.cells import cell_len
 
-# Control codes, line and direction marks, and the stand-ins for undecodable bytes in file names.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: object) -> str:
-    """Spell out control characters, so that a file name cannot steer the terminal."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+from fishervec.errors import printable
 
 
 def say(message: str) -> None:

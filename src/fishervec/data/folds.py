@@ -9,9 +9,10 @@ Folds = NDArray[np.intp]  # each image's fold
 
 
 def assign_folds(targets: Targets, folds: int, rng: np.random.Generator) -> Folds:
-    """Deal the images to folds class by class, each by its rarest label."""
-    order = np.lexsort((rng.random(len(targets.matrix)), _rarest_label(targets)))
-    return np.argsort(order) % folds
+    """Deal the images to folds class by class, each by its rarest label. Copies stay together."""
+    firsts, pictures = targets.pictures()
+    order = np.lexsort((rng.random(len(pictures))[firsts], _rarest_label(targets)[firsts]))
+    return np.argsort(order)[pictures] % folds
 
 
 def choose_subset(targets: Targets, size: int, rng: np.random.Generator) -> NDArray[np.intp]:

@@ -87,7 +87,8 @@ def to_rgb(image: Pixels) -> Pixels:
 
 
 def has_color(image: Pixels) -> bool:
-    return image.ndim == 3 and bool(np.abs(image[..., ::2] - image[..., 1:2]).max() > _TINT)
+    parts = (image[::16, ::16], image) if image.ndim == 3 else ()  # the first mostly settles it
+    return any(np.abs(part[..., b] - part[..., 1]).max() > _TINT for part in parts for b in (0, 2))
 
 
 def _is_like_bands(stack: NDArray[Any]) -> bool:

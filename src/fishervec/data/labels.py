@@ -1,5 +1,6 @@
 """Labels in the three forms that users give them, as one matrix."""
 
+import difflib
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -52,6 +53,7 @@ class Targets:
     matrix: NDArray[np.bool_]  # (images, C)
     known: NDArray[np.bool_]  # (images, C): false where a label is ignored
     form: Form
+    groups: NDArray[np.intp] | None = None  # (images,): alike for the copies of one picture
 
     @property
     def absent(self) -> NDArray[np.bool_]:
@@ -62,12 +64,20 @@ class Targets:
         return self.form == "single"
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return type(self)(self.classes, self.matrix[rows], self.known[rows], self.form)
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, matrix=self.matrix[rows], known=self.known[rows], groups=groups)
 
     def each_class(self) -> Iterator[Self]:
         """Yield each class against all others, as a task of one tag."""
         for own in np.arange(len(self.classes))[:, None]:
-            yield type(self)(self.classes[own], self.matrix[:, own], self.known[:, own], "matrix")
+            columns = self.matrix[:, own], self.known[:, own]
+            yield type(self)(self.classes[own], *columns, "matrix", self.groups)
+
+    def pictures(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Return the first image of each distinct picture, and which of those each image is."""
+        groups = np.arange(len(self.matrix)) if self.groups is None else self.groups
+        _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+        return firsts, numbers
 
     def share_matched(self, predicted: NDArray[np.bool_], weights: Any = None) -> float:
         """The share of images whose labels are predicted exactly."""
@@ -151,6 +161,16 @@ def read_truth(labels: Any, count: int, classes: NDArray[Any], form: Form) -> Ta
     own = [columns[name] for name in names if name in columns]
     truth[:, own], known[:, own] = given.matrix[:, is_known], given.known[:, is_known]
     return Targets(classes, truth, known, given.form)
+
+
+def find_class(label: object, classes: NDArray[Any]) -> int:
+    """Return the column of a label, given as it is or as text."""
+    columns, text = _columns(classes), unicodedata.normalize("NFC", str(label))
+    if text not in columns:
+        close = difflib.get_close_matches(text, classes.astype(str).tolist(), n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"it knows {some(classes)}"
+        raise InputError(f"the model was not trained on {text!r}; {hint}")
+    return columns[text]
 
 
 def write_labels(matrix: NDArray[np.bool_], classes: NDArray[Any], form: Form) -> Any:

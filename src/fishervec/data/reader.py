@@ -1,19 +1,39 @@
-"""Reading many images: which of them cannot be read, and a fingerprint of the others."""
+"""Reading many images: which of them cannot be read, and a few notes on the others."""
 
 import copy
 import os
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.data.images import ImageLike, as_images, decode, to_pixels
+from fishervec.data.copies import SKETCH_SIDE, sketch
+from fishervec.data.images import ImageLike, as_images, decode, has_color, to_pixels
 from fishervec.data.raster import Pixels
 from fishervec.data.repeats import fingerprint
 from fishervec.errors import InputError, UnreadableImagesError, logger, naming
 from fishervec.execution import map_range
+
+
+class Notes(NamedTuple):
+    """All that training needs of each image, apart from its signature."""
+
+    fingerprints: NDArray[np.int64]
+    sketches: NDArray[np.int8]
+    depths: NDArray[np.uint8]  # 0 unless its bits had to be inferred
+    colored: NDArray[np.bool_]
+
+    @classmethod
+    def zeros(cls, count: int) -> Self:
+        sketches = np.zeros((count, SKETCH_SIDE, SKETCH_SIDE), np.int8)
+        return cls(
+            np.zeros(count, np.int64), sketches, np.zeros(count, np.uint8), np.zeros(count, bool)
+        )
+
+    def take(self, rows: NDArray[np.intp] | list[int]) -> Self:
+        return type(self)(**{name: column[rows] for name, column in self._asdict().items()})
 
 
 class ImageReader:
@@ -25,13 +45,12 @@ class ImageReader:
         pixels: int,
         depth: int | None = None,
         *,
-        fingerprinting: bool = False,
+        noting: bool = False,
     ) -> None:
-        self.images, self._pixels, self.depth = as_images(images), pixels, depth
-        self.depths: set[int] = set()  # that were inferred so far
-        self.fingerprints = np.zeros(len(self.images), np.int64)
-        self._fingerprinting = fingerprinting
-        self._numbers = np.arange(len(self.images))  # as the user counts them
+        self.images, self.pixels, self.depth = as_images(images), pixels, depth
+        self.notes, self.noted = Notes.zeros(len(self.images)), np.zeros(len(self.images), bool)
+        self.numbers = np.arange(len(self.images))  # as the user counts them
+        self._noting = noting
 
     def __len__(self) -> int:
         return len(self.images)
@@ -39,39 +58,45 @@ class ImageReader:
     def take(self, rows: NDArray[np.intp]) -> Self:
         reader = copy.copy(self)
         reader.images = [self.images[row] for row in rows.tolist()]
-        reader.fingerprints, reader._numbers = self.fingerprints[rows], self._numbers[rows]
+        reader.notes, reader.noted = self.notes.take(rows), self.noted[rows]
+        reader.numbers = self.numbers[rows]
         return reader
 
     def name(self, index: int) -> str:
         image = self.images[index]
         is_path = isinstance(image, str | os.PathLike)
-        return os.fspath(image) if is_path else f"image {self._numbers[index]}"  # type: ignore[arg-type]
+        return os.fspath(image) if is_path else f"image {self.numbers[index]}"  # type: ignore[arg-type]
 
     def read(self, index: int) -> Pixels:
         image = self.images[index]
         is_path = isinstance(image, str | os.PathLike)
         try:
             with nullcontext() if is_path else naming(self.name(index)):
-                raster = decode(image, self._pixels)
+                raster = decode(image, self.pixels)
         except InputError as error:
             raise UnreadableImagesError([str(error)]) from error.__cause__
-        if self._fingerprinting:
+        is_new = self._noting and not self.noted[index]
+        if is_new:
             raster = raster.converted()
-            self.fingerprints[index] = fingerprint(raster)
-        if raster.depth:
-            self.depths.add(raster.depth)
-        return to_pixels(raster.at_depth(self.depth), self._pixels)
+        pixels = to_pixels(raster.at_depth(self.depth), self.pixels)
+        if is_new:
+            notes = self.notes
+            notes.fingerprints[index], notes.sketches[index] = fingerprint(raster), sketch(pixels)
+            notes.depths[index], notes.colored[index] = raster.depth or 0, has_color(pixels)
+            self.noted[index] = True
+        return pixels
 
     def lacks_files(self) -> bool:
         paths = (image for image in self.images if isinstance(image, str | os.PathLike))
         return not all(map(os.path.isfile, paths))
 
     def find_unreadable(self, n_jobs: int | None) -> dict[int, str]:
-        """Read every image, and return what is wrong with those that fail."""
+        """Read every image that has no notes yet, and return what is wrong with those that fail."""
 
         def fault(index: int) -> str:
             try:
-                self.read(index)
+                if not self.noted[index]:
+                    self.read(index)
             except InputError as error:
                 return str(error)
             return ""

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.densities.statistics import as_floats, as_weights
+from fishervec.descriptors.sets import DescriptorSet
 from fishervec.errors import InputError
-from fishervec.kernels.cells import POWERS, PackedKnots, add_cell_sums
-from fishervec.kernels.compiler import Doubles, aligned_zeros
+from fishervec.kernels.cells import POWERS, PackedKnots, add_cell_sums, sum_cubics
+from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 
 
 @dataclass(eq=False)
@@ -53,3 +54,13 @@ class CellStatistics:
             return mean, np.diff(sums[:, 1 : count + 3])[..., None]
         units = unit[:, None, None] ** np.arange(POWERS)
         return mean, sums[:, 1:].reshape(dimension, -1, POWERS) * units
+
+
+def weigh_cubics(knots: PackedKnots, cubics: Doubles, block: DescriptorSet) -> Floats:
+    """For each descriptor, add up a function of each dimension. ``cubics`` is (D, cells, 4)."""
+    dimension = len(cubics)
+    values, knots = as_floats(block.values, knots, dimension)
+    packed = np.zeros((*cubics.shape[1:], len(knots.centre)), np.float32)
+    gains = knots.gain[:dimension].astype(np.float64) ** np.arange(POWERS)[:, None]
+    packed[..., :dimension] = cubics.transpose(1, 2, 0) / gains
+    return sum_cubics(values, *knots, packed)

@@ -4,51 +4,21 @@ A posterior over all 2N Gaussians is the posterior within one half, times that h
 p(x). So the universal half's densities are computed once, and serve every class.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
+from fishervec.densities.assignment import Assigned
 from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import (
-    Counting,
     Statistics,
     as_floats,
     as_weights,
-    check_likelihood,
 )
-from fishervec.descriptors.sets import DescriptorSet
-from fishervec.kernels.compiler import Floats
-from fishervec.kernels.mixture import PackedMixture
-from fishervec.kernels.posteriors import Listed, add_listed, list_posteriors
-
-
-class Assigned(NamedTuple):
-    """Descriptors, with what the universal mixture says of them."""
-
-    block: DescriptorSet
-    universal: PackedMixture
-    log_densities: Floats
-    posteriors: Listed
-
-    @property
-    def nbytes(self) -> int:
-        arrays = (self.block.values, self.log_densities, *self.posteriors)
-        return sum(array.nbytes for array in arrays)
+from fishervec.kernels.posteriors import add_listed
 
 
 def join(universal: Mixture, adapted: Mixture) -> Mixture:
     weights, means, variances = map(np.concatenate, zip(universal, adapted, strict=True))
     return Mixture(weights / 2, means, variances)
-
-
-def assign(block: DescriptorSet, universal: PackedMixture, counting: Counting) -> Assigned:
-    values, (centre, scales, _, groups, peaks) = as_floats(
-        block.values, universal, len(universal.centre)
-    )
-    log_densities = np.empty(len(values), np.float32)
-    listed = list_posteriors(values, centre, scales, groups, peaks, *counting[:2], log_densities)
-    check_likelihood(log_densities.sum())
-    return Assigned(block, universal, log_densities, listed)
 
 
 def add_joined(sums: Statistics, assigned: Assigned) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fishervec.kernels.compiler import Floats
 from fishervec.kernels.grids import Table, tabulate
@@ -105,6 +106,14 @@ def shared_positions(block: Block) -> Floats:
     positions = find_positions(block)
     positions.flags.writeable = False
     return positions
+
+
+def patch_boxes(positions: Floats, shape: tuple[int, ...]) -> NDArray[np.intp]:
+    """Return the rows left, top, right and bottom: the pixels that each patch covers."""
+    size = np.array([shape[1::-1]]).T
+    sides = np.rint(np.exp(4 * positions[:, 2]))
+    corners = np.rint(positions.T[:2] * size - sides / 2)
+    return np.vstack([corners.clip(0, size - 1), (corners + sides).clip(1, size)]).astype(np.intp)
 
 
 def _gather(grids: Iterable[Grid], limit: int) -> Iterator[tuple[Grid, ...]]:

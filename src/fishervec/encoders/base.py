@@ -18,7 +18,7 @@ from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, map_sets
 from fishervec.encoders.pyramid import Levels, Pyramid
 from fishervec.errors import InputError
-from fishervec.kernels.compiler import Floats
+from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.normalization import normalize
 from fishervec.storage.component import Component, RandomState, make_rng
 
@@ -32,6 +32,7 @@ class Additive(Protocol):
 
 
 Part = TypeVar("Part")
+Weigher = Callable[[DescriptorSet], Floats]
 Sums = TypeVar("Sums", bound=Additive)
 
 
@@ -62,8 +63,23 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         """Return the statistics of one set, by cell of the pyramid."""
 
     @abstractmethod
-    def _write_cell(self, sums: Sums, out: Floats) -> None:
+    def write_cell(self, sums: Sums, out: Floats) -> None:
         """Turn statistics into one cell of the signature, before power and L2."""
+
+    @abstractmethod
+    def term_weigher(self, multipliers: Doubles, total: float) -> Weigher:
+        """Return what gives each descriptor's term in ``multipliers @ cell``, before power and L2.
+
+        The cell is that of ``total`` descriptors. What all their terms have alike may be left out.
+        """
+
+    @property
+    @abstractmethod
+    def n_words(self) -> int: ...
+
+    @abstractmethod
+    def favourites(self, features: DescriptorSet) -> tuple[NDArray[np.intp], Floats]:
+        """Return each word's best descriptor, and how well it is liked: −∞ if none is."""
 
     def fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
         """Learn the projection and the density from a sequence of (T, D) sets."""
@@ -99,12 +115,16 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     def pieces(self, blocks: Iterable[DescriptorSet]) -> Iterator[tuple[int, DescriptorSet]]:
         """Yield what the density models, with the piece of the pyramid that it lies in."""
         for block in blocks:
-            features = self._features(block, self.projection_)
+            features = self.features(block)
             if not self._pyramid.needs_positions:
                 yield 0, features
                 continue
             for piece, rows in self._pyramid.split(positions_of(block)):
                 yield piece, features.take(rows)
+
+    def features(self, block: DescriptorSet) -> DescriptorSet:
+        """Return what the density models."""
+        return self._features(block, self.projection_)
 
     def pool(
         self,
@@ -133,7 +153,7 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         cells = out.reshape(self._pyramid.n_cells, -1)
         for cell, vector in enumerate(cells):
             if cell in pooled:
-                (write_cell or self._write_cell)(pooled[cell], vector)
+                (write_cell or self.write_cell)(pooled[cell], vector)
                 if self.power != 1 or self.l2:  # each call hands the GIL over
                     normalize(vector, float(self.power), bool(self.l2))
             else:
@@ -144,7 +164,7 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     def check_inputs(self, dimension: int, position_size: int) -> None:
         """Refuse descriptors of another shape than was learnt."""
         empty = DescriptorSet(np.empty((0, dimension)), np.empty((0, position_size)))
-        if self._features(empty, self.projection_).values.shape[1] != self._density_shape[0]:
+        if self.features(empty).values.shape[1] != self._density_shape[0]:
             raise InputError("the encoder was not learnt on these descriptors")
 
     def _with_pyramid(self, cell_size: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fishervec.checks import check_array, check_choice, check_list
+from fishervec.densities.assignment import TermWeights
 from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet, Sets, map_sets
@@ -83,17 +84,26 @@ class FisherVector(VocabularyEncoder):
         return sum(size for name, size in sizes.items() if name in self.gradients)
 
     def cell_writer(self, mixture: Mixture) -> CellWriter:
-        write = _GradientWriter(
-            mixture, self.gradients, self._as_in_2007, self.normalization == "fisher"
-        )
+        write = self._gradient_writer(mixture)
         if self.normalization != "range":
             return write
-        sizes = self._block_sizes(len(mixture.weights))
+        return functools.partial(_write_in_range, write, *self._range_scaling())
+
+    def _term_weights(self, mixture: Mixture, multipliers: Doubles, total: float) -> TermWeights:
+        gain = self._range_scaling()[1] if self.normalization == "range" else 1
+        return self._gradient_writer(mixture).transpose(multipliers * gain, total)
+
+    def _gradient_writer(self, mixture: Mixture) -> "_GradientWriter":
+        normalized = self.normalization == "fisher"
+        return _GradientWriter(mixture, self.gradients, self._as_in_2007, normalized)
+
+    def _range_scaling(self) -> tuple[Floats, Floats]:
+        sizes = self._block_sizes(int(self.n_components))
         chosen = np.repeat([name in self.gradients for name in sizes], list(sizes.values()))
         if np.shape(self.range_) != (2, len(chosen)):
             raise InputError('normalization="range" has to be learnt from sets; call fit')
         check_array("the gradients' range", self.range_, (2, len(chosen)))
-        return functools.partial(_write_in_range, write, *_centre_and_gain(self.range_[:, chosen]))
+        return _centre_and_gain(self.range_[:, chosen])
 
     @property
     def _as_in_2007(self) -> bool:
@@ -116,7 +126,7 @@ class FisherVector(VocabularyEncoder):
             pooled = whole.measure(blocks)
             cells = np.empty((len(pooled), whole.cell_size(self.n_components)), np.float32)
             for sums, cell in zip(pooled.values(), cells, strict=True):
-                whole._write_cell(sums, cell)
+                whole.write_cell(sums, cell)
             return cells
 
         for cells in filter(len, map_sets(cells_of, sets, self.n_jobs)):
@@ -152,7 +162,7 @@ class _GradientWriter:
                 units = 1 if name == "weights" else mixture.variances
                 factors.append((units * information**normalized).ravel() ** -0.5)
         choices = (*(name in gradients for name in GRADIENTS), as_in_2007)
-        self._fixed = (
+        self._fixed: tuple[Any, ...] = (
             mixture.weights,
             np.concatenate(factors),
             mixture.means.shape[1],
@@ -165,6 +175,18 @@ class _GradientWriter:
         scale = sums.total**self._exponent
         given: Any = (sums.counts, *sums.moments, sums.total, scale, *self._fixed, out)
         write_gradients(*given)
+
+    def transpose(self, multipliers: Doubles, total: float) -> TermWeights:
+        """Return the weights on the statistics that give ``multipliers`` times the gradients."""
+        weights, factors, dimension, of_weights, of_means, of_deviations, as_in_2007 = self._fixed
+        scaled, count = multipliers * factors * total**self._exponent, len(weights)
+        on_counts, moments = np.zeros(count), np.zeros((2, count, dimension))
+        start = (count - as_in_2007) * of_weights
+        moments[[of_means, of_deviations]] = scaled[start:].reshape(-1, count, dimension)
+        if of_weights:
+            own = scaled[:start]
+            on_counts = np.append(-own.sum(), own) / weights if as_in_2007 else own
+        return TermWeights(on_counts - moments[1].sum(axis=1), *moments)
 
 
 def _centre_and_gain(limits: Floats) -> tuple[Floats, Floats]:

@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_whole
 from fishervec.data.folds import Folds, assign_folds
 from fishervec.data.labels import Targets, read_labels
+from fishervec.densities.assignment import Assigned, assign
 from fishervec.densities.gaussian import GaussianVocabulary, check_adaptation
-from fishervec.densities.joined import Assigned, add_joined, assign, join
+from fishervec.densities.joined import add_joined, join
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.sets import (
     DescriptorSet,
@@ -24,10 +25,11 @@ from fishervec.descriptors.sets import (
     concatenate,
     map_sets,
 )
+from fishervec.encoders.base import Weigher
 from fishervec.encoders.vocabulary import VocabularyEncoder
 from fishervec.errors import InputError
 from fishervec.execution import map_range
-from fishervec.kernels.compiler import Floats
+from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.storage.component import Component, RandomState, make_rng
 
 MAX_HELD_BYTES = 16 * 10**9
@@ -48,17 +50,25 @@ class Adaptation(Component):
 
 
 class ClassEncoder:
-    """Writes one class's signatures."""
+    """Writes one class's signatures, with the verbs of `SetEncoder`."""
 
     def __init__(self, encoder: VocabularyEncoder, adapted: GaussianVocabulary) -> None:
         if adapted.means_.shape != encoder.vocabulary_.means_.shape:
             raise InputError("a class's vocabulary must have the shape of the universal one")
         self._encoder, self._adapted = encoder, adapted
-        self._write_cell = encoder.cell_writer(join(encoder.vocabulary_.mixture, adapted.mixture))
+        self.write_cell = encoder.cell_writer(join(encoder.vocabulary_.mixture, adapted.mixture))
 
     def encode(self, assigned: AssignedSet, out: Floats) -> None:
-        pooled = self._encoder.pool(assigned, self._zeros, add_joined)
-        self._encoder.write(pooled, out, self._write_cell)
+        self.write(self._encoder.pool(assigned, self._zeros, add_joined), out)
+
+    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
+        return self._encoder.pool(assign_set(self._encoder, blocks), self._zeros, add_joined)
+
+    def write(self, pooled: dict[int, Statistics], out: Floats) -> None:
+        self._encoder.write(pooled, out, self.write_cell)
+
+    def term_weigher(self, multipliers: Doubles, total: float) -> Weigher:
+        return self._encoder.term_weigher(multipliers, total, self._adapted)
 
     def _zeros(self) -> Statistics:
         return Statistics.zeros(self._adapted.packed, self._encoder.counting, halves=2)

@@ -1,5 +1,6 @@
 """Nonparametric Fisher vectors: Le Borgne and Muñoz Fuentes 2011."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
@@ -9,15 +10,15 @@ from numpy.typing import NDArray
 
 from fishervec.checks import check_array, check_choice, check_flag, check_whole
 from fishervec.densities import splines
-from fishervec.densities.cell_statistics import CellStatistics
+from fishervec.densities.cell_statistics import CellStatistics, weigh_cubics
 from fishervec.densities.knots import MAX_KNOTS, place_knots, sort_values
 from fishervec.descriptors.ica import Ica
 from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sets import DescriptorSet
-from fishervec.encoders.base import SetEncoder
+from fishervec.encoders.base import SetEncoder, Weigher
 from fishervec.errors import InputError
 from fishervec.execution import map_range
-from fishervec.kernels.cells import pack_knots
+from fishervec.kernels.cells import POWERS, pack_knots
 from fishervec.kernels.compiler import Doubles, Floats
 
 BASES = (*splines.DEGREES, "natural")
@@ -88,6 +89,25 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
             lambda sums, part: sums.add(part.values, part.weights),
         )
 
+    def term_weigher(self, multipliers: Doubles, total: float) -> Weigher:
+        weights = multipliers.reshape(self._gain.shape) * self._gain / total
+        first = int(self._has_linear_term)
+        cubics = np.zeros((*self.moments_.shape[:2], POWERS))
+        basis = self._basis[:, first:]
+        cubics[..., : basis.shape[-1]] = np.einsum("df,dfcp->dcp", weights[:, first:], basis)
+        if self._has_linear_term:
+            cubics[..., 0] += weights[:, :1] * splines.origins(self.knots_)
+            cubics[..., 1] += weights[:, :1]
+        return functools.partial(weigh_cubics, self._packed, cubics)
+
+    @property
+    def n_words(self) -> int:
+        """Each dimension counts as a word, which likes its highest values."""
+        return len(self.knots_)
+
+    def favourites(self, features: DescriptorSet) -> tuple[NDArray[np.intp], Floats]:
+        return features.values.argmax(axis=0), features.values.max(axis=0)
+
     @property
     def _density_shape(self) -> tuple[int, ...]:
         return self.knots_.shape
@@ -111,7 +131,7 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
         self.knots_: NDArray[Any] = np.array(knots)
         self.moments_ = np.array(moments)
 
-    def _write_cell(self, sums: CellStatistics, out: Floats) -> None:
+    def write_cell(self, sums: CellStatistics, out: Floats) -> None:
         mean, moments = sums.averages()
         signature = splines.means_of(self._basis, moments)
         if self._has_linear_term:

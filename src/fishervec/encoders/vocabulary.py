@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fishervec.checks import check_flag, check_real
+from fishervec.densities.assignment import TermWeights, assign, weigh_terms
 from fishervec.densities.em import Mixture
 from fishervec.densities.gaussian import GaussianVocabulary
+from fishervec.densities.joined import join
 from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet
-from fishervec.encoders.base import SetEncoder, positions_of
+from fishervec.encoders.base import SetEncoder, Weigher, positions_of
 from fishervec.errors import InputError
-from fishervec.kernels.compiler import Floats
+from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.kernels.mixture import UNREACHED, pack_mixture
 
 CellWriter = Callable[[Statistics, Floats], None]
 
@@ -70,6 +73,36 @@ class VocabularyEncoder(SetEncoder[Statistics]):
             lambda sums, part: sums.add(part.values, part.weights),
         )
 
+    def term_weigher(
+        self, multipliers: Doubles, total: float, adapted: GaussianVocabulary | None = None
+    ) -> Weigher:
+        """``adapted`` is a class's vocabulary, to be joined with the universal one."""
+        mixture, packed = self.vocabulary_.mixture, self.vocabulary_.packed
+        if adapted is not None:
+            mixture = join(mixture, adapted.mixture)
+            packed = pack_mixture(*mixture)
+        weights = self._term_weights(mixture, multipliers, total)
+        # The sums keep smaller posteriors for a component that holds little.
+        counting = self.counting._replace(min_posterior=self.counting.min_posterior * UNREACHED)
+        return lambda features: weigh_terms(assign(features, packed, counting), weights)
+
+    @property
+    def n_words(self) -> int:
+        return int(self.n_components)
+
+    def favourites(self, features: DescriptorSet) -> tuple[NDArray[np.intp], Floats]:
+        assigned = assign(features, self.vocabulary_.packed, Counting(0, hard=True))
+        rows, words = assigned.pairs()
+        order = np.argsort(-assigned.log_densities[rows], kind="stable")
+        reached, firsts = np.unique(words[order], return_index=True)
+        best, liking = (
+            np.zeros(self.n_components, np.intp),
+            np.full(self.n_components, -np.inf, "f4"),
+        )
+        best[reached] = rows[order[firsts]]
+        liking[reached] = assigned.log_densities[best[reached]]
+        return best, liking
+
     def signature_size(self, components: int) -> int:
         return self._with_pyramid(self.cell_size(components))
 
@@ -81,8 +114,12 @@ class VocabularyEncoder(SetEncoder[Statistics]):
         vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
         self.vocabulary_: GaussianVocabulary = vocabulary.fit(sample)
 
-    def _write_cell(self, sums: Statistics, out: Floats) -> None:
+    def write_cell(self, sums: Statistics, out: Floats) -> None:
         self._writer(sums, out)
+
+    def _term_weights(self, mixture: Mixture, multipliers: Doubles, total: float) -> TermWeights:
+        """The transpose of `cell_writer`. This is that of a histogram."""
+        return TermWeights(multipliers / total, *np.zeros((2, *mixture.means.shape)))
 
     def _appended(self, block: DescriptorSet) -> NDArray[Any]:
         return positions_of(block) if self.positions else super()._appended(block)

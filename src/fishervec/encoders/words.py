@@ -5,10 +5,14 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from fishervec.checks import check_choice
+from fishervec.densities.assignment import assign
 from fishervec.densities.em import Mixture
+from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.statistics import LIKELIHOOD_ONLY, Counting, Statistics
+from fishervec.descriptors.sets import DescriptorSet
+from fishervec.encoders.base import Weigher
 from fishervec.encoders.vocabulary import CellWriter, VocabularyEncoder
-from fishervec.kernels.compiler import Floats
+from fishervec.kernels.compiler import Doubles, Floats
 
 ASSIGNMENTS = ("soft", "hard")
 
@@ -67,6 +71,17 @@ class LogLikelihood(VocabularyEncoder):
 
     def cell_writer(self, mixture: Mixture) -> CellWriter:
         return _write_mean_likelihood
+
+    def term_weigher(
+        self, multipliers: Doubles, total: float, adapted: GaussianVocabulary | None = None
+    ) -> Weigher:
+        def weigh(features: DescriptorSet) -> Floats:
+            terms = assign(features, self.vocabulary_.packed, LIKELIHOOD_ONLY).log_densities
+            if adapted is not None:
+                terms = assign(features, adapted.packed, LIKELIHOOD_ONLY).log_densities - terms
+            return terms * (multipliers.item() / total)
+
+        return weigh
 
 
 def _write_shares(sums: Statistics, out: Floats) -> None:

@@ -8,16 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fishervec.kernels import simd
 from fishervec.kernels.compiler import (
     Doubles,
     Floats,
     In1,
     In2,
+    In3,
     Sums1,
     Sums2,
     aligned_zeros,
     kernel,
     round_up,
+    routine,
     scratch,
     step,
 )
@@ -50,6 +53,23 @@ def pack_knots(knots: Doubles) -> PackedKnots:
     edges[0], edges[count + 1 :] = -np.inf, np.inf
     edges[1 : count + 1, :dimension] = (knots.T - centre[:dimension]) * gain[:dimension]
     return PackedKnots(centre, gain, edges)
+
+
+@routine
+def _new_chunk(dimension: int) -> Floats:
+    # The odd length keeps the groups out of one another's cache sets.
+    return scratch(dimension // _GROUP * (_CHUNK + 1), _GROUP).reshape(-1, _CHUNK + 1, _GROUP)
+
+
+@step
+def _read_chunk(values: Floats, start: int, chunk: Floats) -> int:
+    count, whole = min(_CHUNK, len(values) - start), values.shape[1] // _GROUP
+    for t in range(count):
+        for group in range(whole):
+            store(chunk, (group, t, 0), load(values, (start + t, group * _GROUP), _GROUP))
+        for lane in range(values.shape[1] - whole * _GROUP):
+            chunk[whole, t, lane] = values[start + t, whole * _GROUP + lane]
+    return count
 
 
 @step
@@ -106,19 +126,12 @@ def add_cell_sums(
     With ``counts_only``, row k gets the weight below ``edges[k]``. Otherwise each cell has
     `POWERS` rows. Empty ``weights`` are all 1.
     """
-    groups, whole = len(centre) // _GROUP, values.shape[1] // _GROUP
-    # The odd length keeps the groups out of one another's cache sets.
-    chunk = scratch(groups * (_CHUNK + 1), _GROUP).reshape(groups, _CHUNK + 1, _GROUP)
+    chunk = _new_chunk(len(centre))
     ones = np.ones(_CHUNK, np.float32)
     for start in range(0, len(values), _CHUNK):
-        count = min(_CHUNK, len(values) - start)
+        count = _read_chunk(values, start, chunk)
         own = weights[start : start + count] if len(weights) else ones[:count]
-        for t in range(count):
-            for group in range(whole):
-                store(chunk, (group, t, 0), load(values, (start + t, group * _GROUP), _GROUP))
-            for lane in range(values.shape[1] - whole * _GROUP):
-                chunk[whole, t, lane] = values[start + t, whole * _GROUP + lane]
-        for group in range(groups):
+        for group in range(len(chunk)):
             middle, unit = load(centre, group * _GROUP, _GROUP), load(gain, group * _GROUP, _GROUP)
             total = weight = broadcast(0, _GROUP)
             for t in range(count):
@@ -133,3 +146,35 @@ def add_cell_sums(
                 _count_below(chunk, own, edges, group, sums)
             else:
                 _add_powers(chunk, own, edges, group, sums)
+
+
+@kernel
+def sum_cubics(values: In2, centre: In1, gain: In1, edges: In2, cubics: In3) -> Floats:
+    """For each descriptor, add up one piecewise cubic of each dimension.
+
+    ``cubics`` is (cells, `POWERS`, padded D), in the units of `PackedKnots`.
+    """
+    chunk, terms = _new_chunk(len(centre)), np.zeros(len(values), np.float32)
+    own = scratch(_CHUNK, _GROUP)
+    for start in range(0, len(values), _CHUNK):
+        count = _read_chunk(values, start, chunk)
+        for group in range(len(chunk)):
+            at = group * _GROUP
+            middle, unit = load(centre, at, _GROUP), load(gain, at, _GROUP)
+            for t in range(count):
+                store(chunk, (group, t, 0), (load(chunk, (group, t, 0), _GROUP) - middle) * unit)
+            for cell in range(len(cubics)):
+                low, origin = (
+                    load(edges, (cell, at), _GROUP),
+                    load(edges, (max(cell, 1), at), _GROUP),
+                )
+                a, b = load(cubics, (cell, 0, at), _GROUP), load(cubics, (cell, 1, at), _GROUP)
+                c, d = load(cubics, (cell, 2, at), _GROUP), load(cubics, (cell, 3, at), _GROUP)
+                for t in range(count):
+                    value = load(chunk, (group, t, 0), _GROUP)
+                    u = value - origin
+                    inside = a + u * (b + u * (c + u * d))
+                    store(own, (t, 0), where_less(value, low, load(own, (t, 0), _GROUP), inside))
+            for t in range(count):
+                terms[start + t] += simd.total(load(own, (t, 0), _GROUP))
+    return terms

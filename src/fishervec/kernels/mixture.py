@@ -36,7 +36,7 @@ HALF_WIDE = WIDE // 2
 # The rows of `lanes`, which has one column for each descriptor of a block.
 EVIDENCE, LOG_DENSITY, SPARE, LANE_ROWS = range(4)
 
-_UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
+UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
 _HALF_LOG2_E = 0.5 / LN2
 
 
@@ -200,7 +200,7 @@ def add_block(
     length = 0
     for k in range(len(counts)):
         posterior = load(joints, (k, 0), BLOCK) * share
-        cut = least * np.float32(min(1, _UNREACHED + counts[k] * per_weight))
+        cut = least * np.float32(min(1, UNREACHED + counts[k] * per_weight))
         store(joints, (k, 0), simd.where_less(cut, posterior, posterior, 0))
         mask = simd.lanes_above(posterior, cut)
         reached[length, 0], reached[length, 1] = k, mask

@@ -23,6 +23,7 @@ from fishervec.kernels.compiler import (
 from fishervec.kernels.mixture import (
     BLOCK,
     EVIDENCE,
+    HALF_WIDE,
     LANE_ROWS,
     LOG_DENSITY,
     add_block,
@@ -115,3 +116,34 @@ def add_listed(
         least = weight * negligible
         add_block(rows, joints, share, least, per_weight, scales, shifts, reached, sums)
     return log_likelihood
+
+
+@kernel
+def weigh_listed(
+    values: In2,
+    ends: Indices,
+    places: Indices,
+    posteriors: In1,
+    centre: In1,
+    scales: In2,
+    shifts: In2,
+    on_counts: In1,
+    on_first: In2,
+    on_second: In2,
+) -> Floats:
+    """Return what each descriptor adds to a weighted sum of Σγ, Σγz and Σγz²."""
+    dimension = scales.shape[1]
+    rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
+    terms, entry = np.zeros(len(values), np.float32), 0
+    for start in range(0, len(values), BLOCK):
+        read_block(values, start, centre, rows, columns)
+        while entry < ends[start // BLOCK]:
+            k, t = divmod(places[entry], BLOCK)
+            moments = broadcast(0, HALF_WIDE)
+            for d in range(0, dimension, HALF_WIDE):
+                scale, shift = load(scales, (k, d), HALF_WIDE), load(shifts, (k, d), HALF_WIDE)
+                z = load(rows, (t, d), HALF_WIDE) * scale + shift
+                moments += z * (load(on_first, (k, d), z) + z * load(on_second, (k, d), z))
+            terms[start + t] += posteriors[entry] * (on_counts[k] + simd.total(moments))
+            entry += 1
+    return terms

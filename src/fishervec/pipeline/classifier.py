@@ -3,28 +3,36 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_choice, check_kind, check_whole, real_array
+from fishervec.checks import check_array, check_choice, check_kind, check_whole, real_array
 from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.data.images import ImageLike, as_images
-from fishervec.data.labels import FORMS, Targets, as_classes, read_labels, read_truth, write_labels
+from fishervec.data.labels import FORMS, as_classes, read_labels, read_truth, write_labels
 from fishervec.data.raster import Pixels
 from fishervec.data.reader import ImageReader, leave_out
-from fishervec.data.repeats import count_seen, warn_of_contradictions
-from fishervec.errors import InputError, UnreadableImagesError
+from fishervec.data.repeats import count_seen
+from fishervec.errors import InputError
 from fishervec.execution import map_range
 from fishervec.kernels.compiler import Doubles
+from fishervec.metrics.outcome import Outcome
+from fishervec.metrics.ranking import CONVENTIONS
+from fishervec.metrics.summary import check_figures, summarize
+from fishervec.pipeline.answers import Answer, Answering
 from fishervec.pipeline.encoder import ImageEncoder
-from fishervec.pipeline.per_class import PerClassScorer, fit_per_class
-from fishervec.pipeline.recipe import Recipe, RecipeLike, read_recipe
-from fishervec.storage.component import Component, RandomState, make_rng
+from fishervec.pipeline.per_class import PerClassScorer
+from fishervec.pipeline.recipe import RecipeLike
+from fishervec.pipeline.training import Training
+from fishervec.storage.component import Component, RandomState
 from fishervec.storage.model_file import write_model
+
+if TYPE_CHECKING:
+    from fishervec.report.explanation import Explanation
 
 
 class ImageClassifier(ClassifierMixin, Component):
@@ -48,6 +56,10 @@ class ImageClassifier(ClassifierMixin, Component):
         Where each channel lies in the signatures that the classifier reads.
     channel_weights_ : dict
         Each channel's share, as chosen by cross-validation.
+    estimate_ : dict or None
+        What `evaluate` should find on new images, by nested cross-validation, with ``intervals``.
+    thresholds_ : array of shape (C,) or None
+        The probability from which each tag is given.
     """
 
     _learnt = (
@@ -59,6 +71,8 @@ class ImageClassifier(ClassifierMixin, Component):
         "adapted_",
         "classifier_",
         "fingerprints_",
+        "thresholds_",
+        "estimate_",
     )
 
     def __init__(
@@ -78,34 +92,31 @@ class ImageClassifier(ClassifierMixin, Component):
         labels: Any,
         *,
         vocabulary: "ImageClassifier | ImageEncoder | None" = None,
+        cache: str | os.PathLike[str] | None = None,
+        estimate: bool = True,
         skip_unreadable: bool = False,
     ) -> Self:
         """Learn from paths, arrays or PIL images.
 
         ``labels`` is one label an image, a list an image (which may be empty), or a 0/1 matrix.
         ``vocabulary`` is a fitted model whose channels are used in place of the recipe's.
+        ``cache`` is a folder that keeps signatures, so that no image is encoded twice by them.
+        Without ``estimate`` the model is the same, but ``estimate_`` is None.
         Images that cannot be read are all named in one error, or left out with ``skip_unreadable``.
         """
         images = as_images(images)
         targets = read_labels(labels, len(images))
-        recipe = read_recipe(self.recipe)
-        recipe.classifier.check_targets(targets)
         donor = None if vocabulary is None else _encoder_of(vocabulary)
-        if donor is None:
-            recipe.check_encoders(part for _, part in recipe.channels.values())
-        pixels = recipe.pixels if donor is None else donor.pixels_
-        reader = ImageReader(images, pixels, fingerprinting=True)
-        if skip_unreadable or reader.lacks_files():
-            rows = leave_out(reader.find_unreadable(self.n_jobs), len(reader), skip_unreadable)
-            reader, targets = reader.take(rows), targets.take(rows)
-            recipe.classifier.check_targets(targets)
-        try:
-            self._learn(reader, targets, recipe, donor)
-        except UnreadableImagesError as error:
-            # Looking for the others only now saves a sound collection from being decoded twice.
-            reasons = list(reader.find_unreadable(self.n_jobs).values())
-            raise UnreadableImagesError(reasons or error.reasons) from error.__cause__
-        warn_of_contradictions(reader.fingerprints, targets, reader.name)
+        trained = Training(self.recipe, donor, estimate, self.random_state, self.n_jobs)
+        trained.run(images, targets, cache, skip_unreadable)
+
+        self.encoder_, self.adapted_ = trained.encoder, trained.adapted
+        self.classifier_, self.n_cached_ = trained.classifier, trained.n_cached
+        self.thresholds_, self.estimate_ = trained.thresholds, trained.estimate
+        self.classes_, self.label_form_ = targets.classes, targets.form
+        self.class_counts_, self.n_images_ = trained.targets.matrix.sum(axis=0), len(trained.reader)
+        self.fingerprints_: NDArray[np.int64] | None = np.unique(trained.reader.notes.fingerprints)
+        self._prepare()
         return self
 
     def predict(self, images: Iterable[ImageLike]) -> Any:
@@ -134,12 +145,33 @@ class ImageClassifier(ClassifierMixin, Component):
 
     def decide(self, scores: Doubles) -> NDArray[np.bool_]:
         """Turn probabilities (images, classes) into a boolean matrix of the predicted labels."""
-        return decide(scores, self.label_form_ == "single")
+        return decide(scores, self.label_form_ == "single", self.thresholds_)
+
+    def answer(
+        self, images: Iterable[ImageLike], *, top: int | None = None, min_confidence: float = 0
+    ) -> list[Answer]:
+        """Return each image's labels with their probabilities, the likeliest first.
+
+        ``top`` gives that many in place of the predicted ones. Labels below ``min_confidence`` are
+        left out, and an image with too little confidence gets None: the model is unsure.
+        """
+        return list(map(self.answering(top, min_confidence), self.predict_proba(images)))
+
+    def answering(self, top: int | None, min_confidence: float) -> Answering:
+        check_is_fitted(self)
+        return Answering(self.classes_.tolist(), self.decide, top, min_confidence)
+
+    def explain(self, image: ImageLike, label: object = None) -> "Explanation":
+        """Share the score of a class among an image's patches. The default is the likeliest."""
+        from fishervec.pipeline.evidence import explain
+
+        check_is_fitted(self)
+        return explain(self, image, label)
 
     def score(self, images: Iterable[ImageLike], labels: Any, sample_weight: Any = None) -> float:
         """Return the share of images whose labels are predicted exactly."""
-        truth, scores, _ = self._test(images, labels, skip_unreadable=False)
-        return truth.share_matched(self.decide(scores), sample_weight)
+        outcome, _ = self._test(images, labels, skip_unreadable=False)
+        return outcome.truth.share_matched(outcome.chosen, sample_weight)
 
     def evaluate(
         self,
@@ -147,48 +179,31 @@ class ImageClassifier(ClassifierMixin, Component):
         labels: Any,
         *,
         convention: str = "sklearn",
+        report: str | os.PathLike[str] | None = None,
         skip_unreadable: bool = False,
     ) -> dict[str, Any]:
         """Measure the model on labelled images: the figures of ``fishervec evaluate``.
 
         ``convention="voc"`` gives the AUC of VOC 2006 and the average precision of VOC 2007.
-        ``skip_unreadable`` is as in `fit`.
+        ``report`` is an HTML file to write. ``skip_unreadable`` is as in `fit`.
         """
-        from fishervec import metrics  # scikit-learn's are slow to import
+        check_choice("convention", convention, CONVENTIONS)
+        if report is not None:
+            from fishervec.report.page import check_report_output, write_report
 
-        check_choice("convention", convention, metrics.CONVENTIONS)
-        truth, scores, tested = self._test(images, labels, skip_unreadable)
-        seen = None if self.fingerprints_ is None else count_seen(tested, self.fingerprints_)
-        return metrics.summarize(truth, scores, convention) | {"seen_in_training": seen}
+            check_report_output(Path(report))
+        outcome, reader = self._test(images, labels, skip_unreadable)
+        known = self.fingerprints_
+        seen = None if known is None else count_seen(reader.notes.fingerprints, known)
+        figures = summarize(outcome, convention) | {"seen_in_training": seen}
+        if report is not None:
+            write_report(Path(report), outcome, figures, convention, reader, self.n_jobs)
+        return figures
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `fishervec.load` reads."""
         check_is_fitted(self)
         write_model(Path(path), self)
-
-    def _learn(
-        self, reader: ImageReader, targets: Targets, recipe: Recipe, donor: ImageEncoder | None
-    ) -> None:
-        seed = int(make_rng(self.random_state).integers(2**31))
-        classifier = recipe.classifier
-        classifier.set_params(random_state=seed, n_jobs=self.n_jobs)
-        if donor is None:
-            encoder = ImageEncoder(self.recipe, random_state=seed, n_jobs=self.n_jobs)
-            encoder.fit(reader.images)
-        else:
-            encoder = donor.copy_for(reader.images, seed, self.n_jobs)
-            recipe.check_encoders(encoder.encoders_.values())
-        reader.depth, adapted = encoder.depth_, None
-        if recipe.adaptation is None:
-            classifier.learn(encoder.encode_all(reader), targets, list(encoder.columns_.values()))
-        else:
-            adapted = fit_per_class(classifier, encoder, recipe.adaptation, reader, targets)
-
-        self.encoder_, self.adapted_, self.classifier_ = encoder, adapted, classifier
-        self.classes_, self.label_form_ = targets.classes, targets.form
-        self.class_counts_, self.n_images_ = targets.matrix.sum(axis=0), len(reader)
-        self.fingerprints_: NDArray[np.int64] | None = np.unique(reader.fingerprints)
-        self._prepare()
 
     def _predict_each(self, reader: ImageReader) -> Iterator[Doubles | InputError]:
         def predict_one(index: int) -> Doubles | InputError:
@@ -196,12 +211,14 @@ class ImageClassifier(ClassifierMixin, Component):
                 image = reader.read(index)
             except InputError as error:
                 return error
-            logits = self._logits(image)
-            if not np.isfinite(logits).all():
-                raise InputError("the model is damaged: its scores are not numbers")
-            return probabilities(logits, self.label_form_ == "single")
+            return self._probabilities(self._logits(image))
 
         return map_range(predict_one, len(reader), self.n_jobs, "Predicting")
+
+    def _probabilities(self, logits: Doubles) -> Doubles:
+        if not np.isfinite(logits).all():
+            raise InputError("the model is damaged: its scores are not numbers")
+        return probabilities(logits, self.label_form_ == "single")
 
     def _logits(self, image: Pixels) -> Doubles:
         if self._per_class:
@@ -213,15 +230,16 @@ class ImageClassifier(ClassifierMixin, Component):
 
     def _test(
         self, images: Iterable[ImageLike], labels: Any, skip_unreadable: bool
-    ) -> tuple[Targets, Doubles, NDArray[np.int64]]:
-        """Return the labels, the probabilities and the fingerprints of the readable images."""
+    ) -> tuple[Outcome, ImageReader]:
+        """Return what is said of the readable images, and their reader."""
         check_is_fitted(self)
-        reader = self.encoder_.reader(images, fingerprinting=True)
+        reader = self.encoder_.reader(images, noting=True)
         truth = read_truth(labels, len(reader), self.classes_, self.label_form_)
         results = list(self._predict_each(reader))
         faults = {i: str(row) for i, row in enumerate(results) if isinstance(row, InputError)}
         rows = leave_out(faults, len(reader), skip_unreadable)
-        return truth.take(rows), np.array([results[i] for i in rows]), reader.fingerprints[rows]
+        scores, exclusive = np.array([results[i] for i in rows]), self.label_form_ == "single"
+        return Outcome(truth.take(rows), scores, self.decide(scores), exclusive), reader.take(rows)
 
     def _prepare(self) -> None:
         self.classes_ = as_classes(self.classes_)
@@ -231,6 +249,10 @@ class ImageClassifier(ClassifierMixin, Component):
         check_whole("the number of images", self.n_images_, 1, 2**40)
         if self.fingerprints_ is not None:
             self.fingerprints_ = real_array("the images' fingerprints", self.fingerprints_, 1)
+        if self.thresholds_ is not None:
+            check_array("the tags' thresholds", self.thresholds_, self.classes_.shape)
+        if self.estimate_ is not None:
+            check_figures(self.estimate_)
         check_kind("the encoder", self.encoder_, ImageEncoder)
         check_choice("the form of the labels", self.label_form_, FORMS)
         self._per_class, self.columns_ = None, self.encoder_.columns_

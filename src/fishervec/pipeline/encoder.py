@@ -2,19 +2,21 @@
 
 import copy
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from PIL import Image
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_kind, check_whole
-from fishervec.data.images import ImageLike, as_images, check_pixels, has_color
+from fishervec.data.images import ImageLike, as_images, check_pixels
 from fishervec.data.levels import DEPTHS
 from fishervec.data.raster import Pixels
-from fishervec.data.reader import ImageReader
+from fishervec.data.reader import ImageReader, Notes
 from fishervec.descriptors.grid import GridDescriptor
 from fishervec.descriptors.layout import POSITION_SIZE
 from fishervec.encoders.base import MAX_SIGNATURE, SetEncoder
@@ -68,8 +70,12 @@ class ImageEncoder(TransformerMixin, Component):
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Learn each channel's filters, projection and density from a sample of the images."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
-        sample, depth = self._read_sample(as_images(images), recipe.pixels, rng)
-        in_color = any(map(has_color, sample))
+        reader = ImageReader(images, recipe.pixels, noting=True)
+        chosen = _choose_sample(reader, rng)
+        sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
+        reader.depth, in_color = _depth_and_color(notes := reader.notes.take(chosen))
+        if len(set(notes.depths.tolist()) - {0}) > 1:
+            sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
         descriptors: dict[str, GridDescriptor] = {}
         encoders: dict[str, SetEncoder[Any]] = {}
         for name, (descriptor, encoder) in recipe.channels.items():
@@ -83,7 +89,7 @@ class ImageEncoder(TransformerMixin, Component):
                 descriptors[name] = descriptor
         _check_any_left(descriptors)
         self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders
-        self.depth_: int | None = depth
+        self.depth_: int | None = reader.depth
         self._prepare()
         return self
 
@@ -97,8 +103,8 @@ class ImageEncoder(TransformerMixin, Component):
         check_is_fitted(self)
         return self.encode_all(self.reader(images))
 
-    def reader(self, images: Iterable[ImageLike], *, fingerprinting: bool = False) -> ImageReader:
-        return ImageReader(images, self.pixels_, self.depth_, fingerprinting=fingerprinting)
+    def reader(self, images: Iterable[ImageLike], *, noting: bool = False) -> ImageReader:
+        return ImageReader(images, self.pixels_, self.depth_, noting=noting)
 
     def encode_all(self, images: ImageReader) -> Floats:
         signatures = np.empty((len(images), self.n_features_out_), np.float32)
@@ -115,12 +121,14 @@ class ImageEncoder(TransformerMixin, Component):
             blocks = self.descriptors_[name].blocks(image)
             self.encoders_[name].encode(blocks, out[self.columns_[name]])
 
-    def copy_for(self, images: Sequence[ImageLike], seed: int, n_jobs: int | None) -> Self:
+    def copy_for(self, images: ImageReader, seed: int, n_jobs: int | None) -> Self:
         """Return a fitted copy for other images. If they are grey, it has no colour channels."""
         encoder = copy.deepcopy(self).set_params(n_jobs=n_jobs)
         colored = [name for name, part in self.descriptors_.items() if part.uses_color]
-        sample, encoder.depth_ = encoder._read_sample(images, self.pixels_, make_rng(seed))
-        in_color = any(map(has_color, sample))
+        chosen = _choose_sample(images, make_rng(seed))
+        unread = [index for index in chosen if not images.noted[index]]
+        deque(map_ordered(images.read, unread, n_jobs, "Reading"), maxlen=0)
+        encoder.depth_, in_color = _depth_and_color(images.notes.take(chosen))
         if in_color and not colored:
             logger.warning("The vocabulary has no colour channel, so colour will not be used")
         for name in [] if in_color else colored:
@@ -129,25 +137,18 @@ class ImageEncoder(TransformerMixin, Component):
         encoder._prepare()
         return encoder
 
+    def picture(self, images: Iterable[ImageLike]) -> Image.Image:
+        """Draw each channel's words as the patches of these images that they like best."""
+        from fishervec.report.words import draw_words
+
+        check_is_fitted(self)
+        channels = {name: (self.descriptors_[name], own) for name, own in self.encoders_.items()}
+        return draw_words(channels, self.reader(images), self.n_jobs)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted encoder to one file, which `fishervec.load` reads."""
         check_is_fitted(self)
         write_model(Path(path), self)
-
-    def _read_sample(
-        self, images: Sequence[ImageLike], pixels: int, rng: np.random.Generator
-    ) -> tuple[list[Pixels], int | None]:
-        """Return some of the images, and the depth that holds them all."""
-        if not len(images):
-            raise InputError("there are no images to learn from")
-        count = np.clip(_SAMPLE_PIXELS // pixels, *_SAMPLE_IMAGES)
-        chosen = sorted(rng.permutation(len(images))[:count].tolist())
-        reader = ImageReader(images, pixels)
-        sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
-        reader.depth = max(reader.depths, default=None)
-        if len(reader.depths) > 1:
-            sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
-        return sample, reader.depth
 
     def _prepare(self) -> None:
         check_pixels(self.pixels_)
@@ -171,6 +172,18 @@ def side_by_side(sizes: Mapping[str, int]) -> tuple[dict[str, slice], int]:
         columns[name], end = slice(end, end + size), end + size
     check_whole("the length of a signature", end, 1, MAX_SIGNATURE)
     return columns, end
+
+
+def _choose_sample(images: ImageReader, rng: np.random.Generator) -> list[int]:
+    if not len(images):
+        raise InputError("there are no images to learn from")
+    count = np.clip(_SAMPLE_PIXELS // images.pixels, *_SAMPLE_IMAGES)
+    return sorted(rng.permutation(len(images))[:count].tolist())
+
+
+def _depth_and_color(sample: Notes) -> tuple[int | None, bool]:
+    """Return the depth that holds all of the images, and whether any has colour."""
+    return int(sample.depths.max()) or None, bool(sample.colored.any())
 
 
 def _check_any_left(channels: Collection[str]) -> None:

@@ -1,6 +1,6 @@
 """Training and scoring with a signature for each class, through all channels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -32,9 +32,13 @@ def fit_per_class(
     encoder: ImageEncoder,
     adaptation: Adaptation,
     images: ImageReader,
-    targets: Targets,
+    targets_of: Callable[[], Targets],
+    nested: bool,
 ) -> Adapted:
-    """Fit the classifier, holding one class's signatures at a time. Return the vocabularies."""
+    """Fit the classifier, holding one class's signatures at a time. Return the vocabularies.
+
+    ``targets_of`` is called once the images have been read, when their copies can be told.
+    """
 
     def assign(index: int) -> list[AssignedSet]:
         return _assign_image(encoder, images.read(index))
@@ -47,6 +51,7 @@ def fit_per_class(
         )
     }
     columns, size = _columns(encoder)
+    targets = targets_of()
     folds = classifier.assign_folds(targets)
 
     def signatures() -> Iterator[Floats]:
@@ -56,7 +61,7 @@ def fit_per_class(
                 sets.cross_fit(members, folds, matrix[:, columns[name]])
             yield matrix
 
-    classifier.learn(signatures(), targets, list(columns.values()))
+    classifier.learn(signatures(), targets, list(columns.values()), nested=nested)
     return {
         name: [sets.adapt(own) for own in track(targets.matrix.T, len(targets.classes), "Adapting")]
         for name, sets in held.items()
@@ -78,15 +83,15 @@ class PerClassScorer:
             raise InputError("each channel needs one vocabulary for each class")
         self._classifier, self._encoder = classifier, encoder
         self.columns, self._size = _columns(encoder)
-        self._classes = [
+        self.classes = [
             [ClassEncoder(part, adapted[name][index]) for name, part in encoder.encoders_.items()]
             for index in range(len(classifier.coef_))
         ]
 
     def logits(self, image: Pixels) -> Doubles:
         assigned = _assign_image(self._encoder, image)
-        signature, logits = np.empty(self._size, np.float32), np.empty(len(self._classes))
-        for index, encoders in enumerate(self._classes):
+        signature, logits = np.empty(self._size, np.float32), np.empty(len(self.classes))
+        for index, encoders in enumerate(self.classes):
             for encoder, own, columns in zip(
                 encoders, assigned, self.columns.values(), strict=True
             ):

@@ -3,9 +3,30 @@
 import os
 import secrets
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from fishervec.errors import InputError
+
+TEMPORARY_FILES = ".fishervec-*.tmp"
+
+_HEAD_BYTES = 256
+
+
+def check_output(
+    path: Path, kind: str, is_ours: Callable[[Path], bool], inputs: Iterable[Path] = ()
+) -> None:
+    """Refuse a path that cannot be written, or that holds anything but such a file of ours."""
+    check_writable(path)
+    if path.exists() and any(own.exists() and own.samefile(path) for own in inputs):
+        raise InputError(f"{path}: is also an input; choose another name")
+    if path.exists() and (not path.is_file() or (path.stat().st_size and not is_ours(path))):
+        raise InputError(f"{path}: exists and is not a fishervec {kind}; choose another name")
+
+
+def starts_with_mark(mark: bytes, path: Path) -> bool:
+    with path.open("rb") as file:
+        return mark in file.read(_HEAD_BYTES)
 
 
 def check_writable(path: Path) -> None:
@@ -27,10 +48,10 @@ def check_writable(path: Path) -> None:
         ) from error
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """After a kill, a power cut or a full disk, ``path`` is either as it was or complete."""
     target = Path(os.path.realpath(path))  # a symbolic link keeps pointing at the file
-    temporary = target.with_name(f".fishervec-{secrets.token_hex(8)}.tmp")
+    temporary = target.with_name(TEMPORARY_FILES.replace("*", secrets.token_hex(8)))
     try:
         with temporary.open("xb") as file:
             if target.exists():

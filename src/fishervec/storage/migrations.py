@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fishervec import __version__
 from fishervec.errors import InputError
 
 # For each format version: what each type of component gained, with the values that keep its
@@ -26,8 +27,17 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         "ImageClassifier": {"learnt": {"fingerprints": None}},
         "ImageEncoder": {"learnt": {"depth": 16}},
     },
+    5: {"ImageClassifier": {"learnt": {"thresholds": None, "estimate": None}}},
 }
 FORMAT_VERSION = max(_ADDED)
+
+
+def check_version(version: int, newest: int) -> None:
+    if version not in range(1, newest + 1):
+        raise InputError(
+            f"has format version {version}, and fishervec {__version__} reads up to "
+            f"{newest}; upgrade fishervec"
+        )
 
 
 def migrate(node: Any, version: int) -> None:

@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 
 from fishervec import __version__
 from fishervec.errors import InputError, naming
-from fishervec.storage.atomic import check_writable, write_atomically
+from fishervec.storage.atomic import check_output, write_atomically
 from fishervec.storage.component import Component
-from fishervec.storage.migrations import FORMAT_VERSION, migrate
+from fishervec.storage.migrations import FORMAT_VERSION, check_version, migrate
 
 Arrays = dict[str, NDArray[Any]]
 Types = Mapping[str, type[Component]]
@@ -35,12 +35,13 @@ _RUNTIME_SETTINGS = {"n_jobs"}  # say how to compute, not what
 
 
 def check_model_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse a path that cannot be written, or that holds something other than a model."""
-    check_writable(path)
-    if path.exists() and any(own.exists() and own.samefile(path) for own in inputs):
-        raise InputError(f"{path}: is also an input; choose another name")
-    if path.exists() and (not path.is_file() or (path.stat().st_size and not _is_model(path))):
-        raise InputError(f"{path}: exists and is not a fishervec model; choose another name")
+    check_output(path, "model", _is_model, inputs)
+
+
+def checksum_of(parts: Any) -> str:
+    """Hash everything that a file would hold of some components."""
+    arrays: Arrays = {}
+    return _checksum(_flatten(parts, "", arrays), arrays)
 
 
 def write_model(path: Path, model: Component) -> None:
@@ -64,7 +65,7 @@ def read_model(path: Path, types: Types) -> Component:
         try:
             with safe_open(path, "numpy") as file:
                 header = json.loads(file.metadata()[_KEY])
-                _check_version(header["format_version"])
+                check_version(header["format_version"], FORMAT_VERSION)
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if header["sha256"] != _checksum(header["model"], arrays):
                 raise InputError("the model is damaged: its contents do not match its checksum")
@@ -84,14 +85,6 @@ def _is_model(path: Path) -> bool:
             return _KEY in (file.metadata() or {})
     except SafetensorError:
         return False
-
-
-def _check_version(version: int) -> None:
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise InputError(
-            f"has format version {version}, and fishervec {__version__} reads up to "
-            f"{FORMAT_VERSION}; upgrade fishervec"
-        )
 
 
 def _checksum(tree: Any, arrays: Arrays) -> str:

@@ -1,0 +1,113 @@
+"""Finding copies of a picture, so that cross-validation can keep them together."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from fishervec.data.labels import Targets
+from fishervec.data.raster import Pixels
+from fishervec.execution import map_ordered
+from fishervec.kernels.compiler import Floats
+
+SKETCH_SIDE = 16
+
+Numbers = NDArray[np.intp]
+
+_IDENTICAL = 2.0  # above any correlation
+_LIKENESSES = (0.85, 0.99, _IDENTICAL)  # each is tried where the one before joins too many
+_FEW = 4  # images
+_NEIGHBOURS = 1024  # that a sketch is at least compared with, on each side in sorted order
+
+
+class Copies(NamedTuple):
+    groups: Numbers  # the same number for all copies of a picture
+    parted: NDArray[np.bool_]  # has a copy in another group, because its class has nothing else
+
+
+def sketch(image: Pixels) -> NDArray[np.int8]:
+    """A tiny grey picture that survives resizing and compression. Stores hold it.
+
+    It lacks the means of its rows and columns, which all pictures of a horizon share.
+    """
+    height, width = image.shape[:2]
+    strips = (_pooling(height) @ image.reshape(height, -1)).reshape(SKETCH_SIDE, width, -1)
+    small = strips.mean(axis=2) @ _pooling(width).T
+    return np.rint(small * (127 / max(np.abs(small).max(), 1e-3))).astype(np.int8)
+
+
+def find_copies(
+    fingerprints: NDArray[np.int64],
+    sketches: NDArray[np.int8],
+    targets: Targets,
+    n_jobs: int | None,
+) -> Copies:
+    """Group the images that are one picture: also resized, compressed, mirrored or turned.
+
+    What most of a class has in common, such as a fixed camera's view, does not make a group.
+    """
+    count = len(fingerprints)
+    partners, likeness = _find_partners(sketches, n_jobs)
+    _, firsts, same = np.unique(fingerprints, return_index=True, return_inverse=True)
+    is_repeat = firsts[same] != np.arange(count)
+    ends = np.array([np.tile(np.arange(count), 2), np.append(partners, firsts[same])])
+    likeness = np.append(likeness, is_repeat * _IDENTICAL)
+
+    groups, parted, is_open = np.arange(count), np.zeros(count, bool), np.ones(count, bool)
+    for tier, least in enumerate(_LIKENESSES, start=1):
+        links = ends[:, likeness >= least]
+        graph = coo_array((np.ones(links.shape[1]), tuple(links)), (count, count))
+        found = connected_components(graph, directed=False)[1]
+        sizes = np.bincount(found)[found]
+        fits = is_open & _leaves_enough(found, targets, is_exact=least == _IDENTICAL)
+        groups[fits], is_open = tier * count + found[fits], is_open & ~fits
+        parted |= is_open & ((sizes <= _FEW) | (least == _IDENTICAL))
+    return Copies(groups, parted)
+
+
+@functools.lru_cache(512)
+def _pooling(length: int) -> Floats:
+    """Averages ``length`` pixels into the sketch's, and takes away their mean."""
+    borders = np.linspace(0, length, SKETCH_SIDE + 1)
+    covered = np.diff((borders[:, None] - np.arange(length)).clip(0, 1), axis=0)
+    return ((covered * SKETCH_SIDE - 1) / length).astype(np.float32)
+
+
+def _find_partners(sketches: NDArray[np.int8], n_jobs: int | None) -> tuple[Numbers, Floats]:
+    """Link each image to the most alike of those before it, in an order that keeps copies near."""
+    units = sketches.astype(np.float32)
+    units /= np.sqrt(np.einsum("nij,nij->n", units, units)).clip(1)[:, None, None]
+    bowl = np.linspace(-1, 1, SKETCH_SIDE, dtype=np.float32) ** 2
+    order = np.argsort(units @ bowl @ bowl, kind="stable")  # which no turn or mirror changes
+    partners, likeness = np.empty(len(units), np.intp), np.empty(len(units), np.float32)
+
+    def link(start: int) -> None:
+        first, stop = max(start - _NEIGHBOURS, 0), start + _NEIGHBOURS // 4
+        rows, earlier = order[start:stop], order[first:stop]
+        own, others = units[rows], units[earlier].reshape(len(earlier), -1)
+        views = (np.rot90(side, turn, (1, 2)) for side in (own, own[:, ::-1]) for turn in range(4))
+        alike = functools.reduce(np.maximum, (v.reshape(len(own), -1) @ others.T for v in views))
+        alike = np.tril(alike, start - first - 1)
+        partners[rows], likeness[rows] = earlier[alike.argmax(axis=1)], alike.max(axis=1)
+
+    list(map_ordered(link, range(0, len(units), _NEIGHBOURS // 4), n_jobs))
+    return partners, likeness
+
+
+def _leaves_enough(groups: Numbers, targets: Targets, is_exact: bool) -> NDArray[np.bool_]:
+    """Say of each image whether every class can be learnt without its group."""
+    sizes = np.bincount(groups)
+    rows = np.flatnonzero(sizes[groups] > 1)
+    shared, numbers = np.unique(groups[rows], return_inverse=True)
+    members = coo_array(
+        (np.ones_like(rows), (numbers, np.arange(len(rows)))), (len(shared), len(rows))
+    )
+    fits = np.ones(len(sizes), bool)
+    for side in (targets.matrix, targets.absent):
+        totals = side.sum(axis=0)
+        most = totals - 1 if is_exact else np.minimum(totals - 1, np.maximum(totals // 2, _FEW))
+        fits[shared] &= (members @ side[rows] <= most).all(axis=1)
+    return fits[groups]

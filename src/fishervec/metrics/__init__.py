@@ -1,0 +1,1 @@
+"""From scores to figures of merit. docs/command-line.md defines each."""

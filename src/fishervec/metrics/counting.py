@@ -1,0 +1,31 @@
+"""Counting images, once each or under the many weightings of a bootstrap."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+
+from fishervec.kernels.compiler import Doubles
+
+
+class Counter(NamedTuple):
+    """Image i weighs ``weights[blocks[i]]``. Every measure has one value for each weighting."""
+
+    blocks: NDArray[np.intp]  # (images,)
+    weights: Doubles  # (blocks, weightings)
+
+    @classmethod
+    def plain(cls, images: int) -> Self:
+        return cls(np.zeros(images, np.intp), np.ones((1, 1)))
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return self._replace(blocks=self.blocks[rows])
+
+    def tally(self, bins: NDArray[Any], size: int, values: Doubles | None = None) -> Doubles:
+        """Add up the images in each bin, or their values. The result is (size, weightings)."""
+        if len(self.weights) == 1:
+            return np.bincount(bins, values, size)[:, None] * self.weights
+        values = np.ones(len(bins)) if values is None else values
+        places = bins.astype(np.intp), self.blocks
+        return coo_array((values, places), (size, len(self.weights))) @ self.weights
