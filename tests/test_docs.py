@@ -19,7 +19,7 @@ def examples(page, language):
 def test_python_examples(page, home):
     (home / "photos").symlink_to(home)
     Image.fromarray(samples.stripes("down", 99, samples.TINT)).save("photo.jpg", quality=95)
-    exec("\n".join(examples(page, "python")), {})
+    exec("\n".join(examples(page, "python") + examples("docs/signature-store.md", "python")), {})
     assert fv.load("photos.fv").predict(["photo.jpg"]).tolist() == ["down"]
 
 

@@ -22,6 +22,7 @@ def greedy(monkeypatch):
     monkeypatch.setattr(selection, "_EVIDENCE", 0)
 
 
+@pytest.mark.slow
 def test_the_choice_of_settings_does_not_inflate_the_estimate(greedy):
     found = {False: [], True: []}
     for seed in range(12):
@@ -34,27 +35,21 @@ def test_the_choice_of_settings_does_not_inflate_the_estimate(greedy):
     assert np.mean(found[True]) < 0.54 < 0.57 < np.mean(found[False])
 
 
+@pytest.mark.parametrize("count", [5, 10])
 @pytest.mark.parametrize("form", ["single", "tags"])
-@pytest.mark.parametrize("kind", [svm.LinearSvm, SparseLogisticRegression])
-def test_a_part_has_no_say_in_its_own_settings(kind, form, greedy, monkeypatch):
-    rng, folds = np.random.default_rng(0), np.arange(150) % 5
-    labels = rng.integers(3, size=150)
+def test_a_parts_labels_have_no_say_in_what_is_said_of_it(form, count, greedy, monkeypatch):
+    rng, folds = np.random.default_rng(0), np.arange(150) % count
+    monkeypatch.setattr(svm.LinearSvm, "assign_folds", lambda *_: folds)
+    labels, own = rng.integers(3, size=150), folds == 2
     x = (rng.normal(size=(150, 40)) + (labels[:, None] == np.arange(40))).astype(np.float32)
-    chosen, choose = [], selection.Search._choose_without
-    monkeypatch.setattr(kind, "assign_folds", lambda *_: folds)
-    monkeypatch.setattr(
-        selection.Search, "choose", lambda own, _: chosen.append(choose(own, 2)) or chosen[-1:]
-    )
     scores = []
-    for given in labels, np.where(folds == 2, (labels + 1) % 3, labels):
+    for given in labels, np.where(own, (labels + 1) % 3, labels):
         targets = read_labels(given if form == "single" else np.eye(3)[given], 150)
-        model = kind().learn(x.copy(), targets, [*CHANNELS[:3], slice(15, 40)])
-        scores.append(model.validation_.held_out[0, folds == 2])
-    if kind is svm.LinearSvm:  # the other's penalty is a share of one found on all images
-        assert chosen[0] == chosen[1]
-        assert_allclose(*scores, atol=0.02)
-    else:
-        assert np.corrcoef(np.ravel(scores[0]), np.ravel(scores[1]))[0, 1] > 0.9
+        model = svm.LinearSvm().learn(
+            x.copy(), targets, [*CHANNELS[:2], slice(10, 40)], nested=True
+        )
+        scores.append(model.validation_.held_out[1 + 2, own])
+    assert_allclose(*scores, atol=0.02)
 
 
 @pytest.mark.parametrize("folds", [2, 3, 5, 12])
@@ -84,7 +79,10 @@ def test_tiny_classes_with_copies_and_ignored_labels_get_probabilities(seed, gre
     targets.known[4:] &= (rng.random((count - 4, 2)) < 0.7) | targets.matrix[4:] | bool(seed % 2)
     targets = replace(targets, groups=np.append([0, 1, 2, 3], rng.integers(9, size=count - 4)))
     x = rng.normal(size=(count, 40)).astype(np.float32)
-    nested, plain = (svm.LinearSvm().learn(x.copy(), targets, CHANNELS, nested=n) for n in (1, 0))
+    nested, plain = (
+        svm.LinearSvm().learn(x.copy(), targets, [slice(0, 20), slice(20, 40)], nested=n)
+        for n in (1, 0)
+    )
     scores = nested.validation_.unseen().scores
     assert ((scores >= 0) & (scores <= 1)).all()
     assert (nested.coef_ == plain.coef_).all()

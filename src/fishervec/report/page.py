@@ -102,9 +102,10 @@ def _environment() -> Environment:
     return environment
 
 
-def _shorten(name: str) -> str:
-    text, half = printable(name), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+def _shorten(name: str, longest: int = _LONGEST_NAME) -> str:
+    """Long names often differ only at their ends."""
+    text, half = printable(name), longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
 
 
 def _embed(picture: Image.Image, kind: str) -> str:
