@@ -19,10 +19,14 @@ class Run(NamedTuple):
 def data_folder(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that holds scene15/ and miml/")
+    check_blas(parser)
+    return parser.parse_args().data
+
+
+def check_blas(parser):
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         if name in os.environ:
             parser.error(f"unset {name}: it can halve the peers' speed")
-    return parser.parse_args().data
 
 
 def race(contestants, rounds):

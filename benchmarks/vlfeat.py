@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import os
 from ctypes import c_double, c_int, c_size_t, c_uint32, c_void_p
 from pathlib import Path
@@ -46,6 +47,11 @@ def _library():
             size,
             [pointer, c_uint32, pointer, size, size, *[pointer] * 3, size, c_int],
         ),
+        (
+            "vl_vlad_encode",
+            None,
+            [pointer, c_uint32, pointer, size, size, pointer, size, pointer, c_int],
+        ),
         ("vl_gmm_new", pointer, [c_uint32, size, size]),
         ("vl_gmm_set_max_num_iterations", None, [pointer, size]),
         ("vl_gmm_set_initialization", None, [pointer, c_int]),
@@ -88,13 +94,28 @@ def dense_sift(image, step=4, bin_sizes=(4, 6, 8), smoothing=1 / 6):
 
 def fisher_vector(values, weights, means, variances, improved=True):
     """Encode in the precision of ``values``."""
-    dtype = values.dtype
-    x, w, m, v = (np.ascontiguousarray(a, dtype) for a in (values, weights, means, variances))
-    out = np.empty(2 * m.size, dtype)
+    return fisher_vectors([np.ascontiguousarray(values)], weights, means, variances, improved)[0]
+
+
+def fisher_vectors(sets, weights, means, variances, improved=True):
+    """Encode contiguous sets of one type, with as little Python for each as can be."""
+    dtype, encode = sets[0].dtype, _library().vl_fisher_encode
+    w, m, v = (np.ascontiguousarray(own, dtype) for own in (weights, means, variances))
+    out = np.empty((len(sets), 2 * m.size), dtype)
     kind, flags = _DOUBLE if dtype == np.float64 else _FLOAT, _IMPROVED * improved
-    _library().vl_fisher_encode(
-        out.ctypes, kind, m.ctypes, m.shape[1], len(m), v.ctypes, w.ctypes, x.ctypes, len(x), flags
-    )
+    fixed = kind, m.ctypes.data, m.shape[1], len(m), v.ctypes.data, w.ctypes.data
+    for x, row in zip(sets, itertools.count(out.ctypes.data, out.strides[0])):
+        encode(row, *fixed, x.ctypes.data, len(x), flags)
+    return out
+
+
+def vlad(values, centers, flags):
+    """Flags: 1 normalises each component, 2 takes the signed root, 4 leaves out the last L2."""
+    x, m = (np.ascontiguousarray(own, np.float64) for own in (values, centers))
+    nearest = np.eye(len(m))[np.square(x[:, None] - m).sum(axis=2).argmin(axis=1)]
+    out = np.empty(m.size)
+    given = m.ctypes, m.shape[1], len(m), x.ctypes, len(x), nearest.ctypes, flags
+    _library().vl_vlad_encode(out.ctypes, _DOUBLE, *given)
     return out
 
 

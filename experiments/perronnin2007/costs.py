@@ -9,6 +9,7 @@ import numpy as np
 import fishervec as fv
 from fishervec.data.folds import choose_subset
 from fishervec.data.labels import read_labels
+from fishervec.descriptors.base import Member
 from fishervec.encoders.per_class import HeldSets, assign_set, class_signature_size
 from fishervec.pipeline.encoder import side_by_side
 from fishervec.pipeline.recipe import read_recipe
@@ -66,7 +67,10 @@ def _low_level(encoder, path):
     image = fv.read_image(path, encoder.pixels_)
     return {
         name: np.vstack(
-            [own.values for _, own in encoder.encoders_[name].pieces(part.blocks(image))]
+            [
+                own.values
+                for _, own in encoder.encoders_[name].pieces(part.blocks(Member.alone(image)))
+            ]
         )
         for name, part in encoder.descriptors_.items()
     }

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fishervec.densities.gaussian import GaussianVocabulary as GaussianVocabulary
     from fishervec.densities.logspline import Logspline as Logspline
     from fishervec.descriptors.color import ColorStatistics as ColorStatistics
+    from fishervec.descriptors.deep import DeepTokens as DeepTokens
     from fishervec.descriptors.filters import IcaFilters as IcaFilters
     from fishervec.descriptors.patches import PixelPatches as PixelPatches
     from fishervec.descriptors.sets import DescriptorSet as DescriptorSet
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from fishervec.encoders.fisher import FisherVector as FisherVector
     from fishervec.encoders.per_class import PerClassEncoder as PerClassEncoder
     from fishervec.encoders.spline import SplineFisherVector as SplineFisherVector
+    from fishervec.encoders.vlad import Vlad as Vlad
     from fishervec.encoders.words import BagOfWords as BagOfWords
     from fishervec.encoders.words import LogLikelihood as LogLikelihood
     from fishervec.errors import InputError as InputError
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "BagOfWords": "encoders.words",
     "ColorStatistics": "descriptors.color",
+    "DeepTokens": "descriptors.deep",
     "DenseSift": "descriptors.sift",
     "DescriptorSet": "descriptors.sets",
     "FisherVector": "encoders.fisher",
@@ -46,6 +49,7 @@ _MODULES = {
     "SharedBoosting": "classifiers.boosting",
     "SplineFisherVector": "encoders.spline",
     "Tags": "data.labels",
+    "Vlad": "encoders.vlad",
     "load": "pipeline.loading",
     "read_dataset": "data.datasets",
     "read_image": "data.images",

@@ -58,6 +58,8 @@ def as_array(name: str, value: object) -> NDArray[Any]:
         return np.asarray(value)
     except ValueError as error:
         raise InputError(f"{name} must have rows of equal length") from error
+    except (TypeError, RuntimeError) as error:  # such as a tensor that is on a GPU
+        raise InputError(f"{name} cannot be read as a NumPy array: {error}") from error
 
 
 def real_array(name: str, value: ArrayLike, ndim: int) -> NDArray[Any]:
@@ -68,3 +70,23 @@ def real_array(name: str, value: ArrayLike, ndim: int) -> NDArray[Any]:
             f"not {array.dtype} of shape {array.shape}"
         )
     return array
+
+
+def as_matrix(X: Any, fewest: int = 1) -> NDArray[Any]:
+    """Read the X of a scikit-learn estimator, with its rules and its messages. NaN passes."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "buif":
+        return X  # its check takes longer than a small fit
+    from sklearn.utils import check_array
+
+    try:
+        return check_array(X, ensure_all_finite=False, ensure_min_samples=fewest)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def check_features(estimator: Any, X: NDArray[Any]) -> None:
+    if X.shape[1] != estimator.n_features_in_:
+        raise InputError(
+            f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input"
+        )

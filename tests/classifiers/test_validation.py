@@ -35,6 +35,17 @@ def test_the_choice_of_settings_does_not_inflate_the_estimate(greedy):
     assert np.mean(found[True]) < 0.54 < 0.57 < np.mean(found[False])
 
 
+@pytest.mark.parametrize(("classes", "each"), [(2, 2), (2, 3), (3, 2), (5, 2)])
+@pytest.mark.parametrize("kind", [svm.LinearSvm, SparseLogisticRegression])
+def test_a_tiny_class_is_not_betrayed_by_its_absence_from_a_fold(kind, classes, each):
+    targets, found = read_labels(list(range(classes)) * each, classes * each), []
+    for seed in range(12):
+        x = np.random.default_rng(seed).normal(size=(classes * each, 200)).astype(np.float32)
+        model = kind(n_jobs=1).learn(x, targets, [slice(None)], nested=True)
+        found.append(summarize(model.validation_.unseen())["accuracy"])
+    assert np.mean(found) < 1 / classes + 0.17
+
+
 @pytest.mark.parametrize("count", [5, 10])
 @pytest.mark.parametrize("form", ["single", "tags"])
 def test_a_parts_labels_have_no_say_in_what_is_said_of_it(form, count, greedy, monkeypatch):

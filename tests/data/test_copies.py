@@ -56,6 +56,12 @@ def test_a_fixed_cameras_view_makes_no_group():
     assert not found.parted.any()
 
 
+def test_a_class_that_is_mostly_one_picture_has_its_copies_left_out():
+    pictures = [samples.clouds(64, 64, seed=seed) for seed in range(9)]
+    found = find([pictures[0] * (1 - n / 99) for n in range(7)] + pictures[1:], [0] * 11 + [1] * 4)
+    assert found.parted.tolist() == [True] * 7 + [False] * 8
+
+
 def test_blank_images_are_copies_only_if_they_are_equal():
     found = find([np.full((9, 9), n / 9) for n in (1, 2, 3, 4, 1, 5)], [0, 1] * 3)
     assert partition(found.groups) == [[0, 4], [1], [2], [3], [5]]

@@ -40,7 +40,7 @@ def test_bad_input_is_refused():
     universal = fv.GaussianVocabulary.from_parameters(*samples.mixture(2, 3))
     with pytest.raises(fv.InputError, match="relevance must be"):
         universal.adapt(np.ones((5, 3)), relevance=0)
-    with pytest.raises(fv.InputError, match="of 3 values, not 4"):
+    with pytest.raises(fv.InputError, match="expecting 3 features"):
         universal.adapt(np.ones((5, 4)))
     with pytest.raises(fv.InputError, match="NaN"):
         universal.adapt(np.full((5, 3), np.nan))

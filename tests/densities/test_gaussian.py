@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.mixture import GaussianMixture
 
 import fishervec as fv
-from fishervec.densities.em import Mixture, expect, maximize
+from fishervec.densities.em import expect, maximize
+from fishervec.kernels.mixture import Mixture
 from tests import reference, samples
 
 SEPARATED = (
@@ -122,8 +123,8 @@ def test_the_sample_is_bounded_and_threads_change_nothing():
     [
         (np.zeros((3, 2)), "at least as many descriptors"),
         (np.full((9, 2), np.nan), "NaN"),
-        (np.zeros(9), "2-dimensional"),
-        (np.zeros((9, 2), complex), "real numbers"),
+        (np.zeros(9), "2D array"),
+        (np.zeros((9, 2), complex), "Complex data"),
     ],
 )
 def test_unusable_data_are_refused(x, message):

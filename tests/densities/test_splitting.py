@@ -32,9 +32,14 @@ def test_the_heaviest_is_split_when_there_is_room_for_one():
 def test_it_fits_as_well_as_spread_seeds(components):
     weights, means, variances = samples.mixture(components, 8)
     x, new = samples.draw(30_000, weights, 2 * means, variances).reshape(2, -1, 8)
-    assert (
-        grow(x, components).score(new) > fv.GaussianVocabulary(components).fit(x).score(new) - 0.05
+    grown, spread = (
+        [
+            fv.GaussianVocabulary(components, init=init, random_state=n).fit(x).score(new)
+            for n in range(5)
+        ]
+        for init in ("split", "k-means++")
     )
+    assert np.mean(grown) > np.mean(spread) - 0.07
 
 
 def test_identical_descriptors_take_one_word():

@@ -51,7 +51,7 @@ def test_blocks_and_scales_give_the_same_responses(size, monkeypatch):
     expected = reference.filter_responses(half, filters.filters_, filters.offsets_, 1)
     assert_allclose(whole.values[-len(expected) :], expected, atol=5e-4)
     monkeypatch.setattr(grid, "BLOCK_ROWS", 500)
-    blocks = list(filters.blocks(image))
+    blocks = list(filters.transform([image]).blocks([0])[0])
     assert max(map(len, blocks)) <= 500
     assert_array_equal(np.vstack([block.values for block in blocks]), whole.values)
 

@@ -12,7 +12,7 @@ from tests import samples
 @pytest.mark.parametrize("scales", [[1], [3, 1, 2, 50, 2, 1.1]])
 def test_blocks_are_bounded_and_join_into_the_whole(kind, scales):
     sets = kind(step=1, scales=scales).fit_transform([samples.clouds(130, 110, 3)])
-    blocks = list(sets.blocks(0))
+    blocks = list(sets.blocks([0])[0])
     assert len(blocks) > 1
     assert max(map(len, blocks)) <= BLOCK_ROWS
     assert_array_equal(concatenate(blocks).values, sets[0].values)
@@ -30,7 +30,7 @@ def test_pixels_brings_images_to_the_same_number_of_descriptors():
     images = [samples.clouds(*shape) for shape in [(30, 40), (300, 400), (900, 1200)]]
     sets = fv.DenseSift(pixels=120 * 160).transform(images)
     assert {len(found) for found in sets} == {len(fv.DenseSift().describe(np.zeros((120, 160))))}
-    assert_array_equal(concatenate(list(sets.blocks(2))).values, sets[2].values)
+    assert_array_equal(concatenate(list(sets.blocks([2])[0])).values, sets[2].values)
 
 
 @pytest.mark.parametrize(

@@ -71,11 +71,11 @@ def test_resizing_equals_pillows_bicubic(bands, before, after):
 def test_normalisation(size, power, l2):
     vector = np.random.default_rng(0).normal(size=size).astype(np.float32)
     expected = np.sign(vector) * np.abs(vector.astype(float)) ** power
-    normalize(vector, power, l2)
+    normalize(vector, power, 0, l2)
     assert_allclose(vector, expected / (np.linalg.norm(expected) if l2 else 1), rtol=1e-5)
 
 
 def test_normalisation_leaves_zeros():
     vector = np.zeros(70, np.float32)
-    normalize(vector, 0.5, True)
+    normalize(vector, 0.5, 0, True)
     assert_array_equal(vector, 0)

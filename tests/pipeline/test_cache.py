@@ -158,6 +158,25 @@ def test_no_damaged_byte_changes_the_model(home, model, caplog):
     assert "encoded again" in caplog.text
 
 
+def test_a_full_cache_does_not_stop_training(home, model, monkeypatch, caplog):
+    def add(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(cache, "_MOST_IN_A_SHARD", 4)
+    monkeypatch.setattr(cache.SignatureStore, "add", add)
+    data = fv.read_dataset("train")
+    assert_same(fit(data, vocabulary=model, cache="cache"), fit(data, vocabulary=model))
+    assert caplog.text.count("No space left") == 1
+
+
+def test_grey_images_are_not_decoded_again_and_other_files_stay(model, tmp_path, decoded):
+    fit(data := samples.textures(2), vocabulary=model, cache=tmp_path)
+    np.savez(mine := next(tmp_path.glob("*/")) / "mine.npz", x=[1])
+    decoded.clear()
+    assert fit(data, vocabulary=model, cache=tmp_path).n_cached_ == 6
+    assert (decoded, mine.exists()) == ([], True)
+
+
 def test_what_cannot_be_a_cache_is_refused_untouched(home):
     data, before = fv.read_dataset("train"), contents(home)
     for folder, message in ("test", "not a signature store"), ("model.fv", "is a file"):

@@ -58,7 +58,10 @@ def test_tags_are_given_from_their_own_thresholds(tmp_path):
     model, new = fv.load(tmp_path / "tags.fv"), samples.textures(30, 1000, strength=0.015)[0]
     chances, given = model.predict_proba(new), model.predict(new)
     assert_array_equal(given, chances >= model.thresholds_)
-    assert (given != (chances >= 0.5)).any()
+    assert (model.thresholds_ > 0.25).all() and (model.thresholds_ < 0.5).all()
+    model.thresholds_ = np.median(chances, axis=0)
+    given = model.predict(new)
+    assert given.sum(axis=0).tolist() == [45, 45]
     f1 = 2 * (given & tags).sum(axis=0) / (given + tags).sum(axis=0)
     assert model.evaluate(new, tags)["mean_f1"] == pytest.approx(f1.mean())
 

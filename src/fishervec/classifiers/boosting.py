@@ -9,9 +9,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from fishervec.checks import check_array, check_choice, check_real, check_whole, real_array
+from fishervec.checks import (
+    as_matrix,
+    check_array,
+    check_choice,
+    check_features,
+    check_real,
+    check_whole,
+    real_array,
+)
 from fishervec.classifiers.base import Classifier
 from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.classifiers.stumps import Run, add_votes, average, bin_features
@@ -79,7 +87,12 @@ class SharedBoosting(ClassifierMixin, Classifier):
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Learn from features of shape (n, D), and labels as `ImageClassifier` takes them."""
         features = _read_features(X)
-        return self.learn(features, read_labels(y, len(features)), [slice(0, features.shape[1])])
+        targets = read_labels(y, len(features))
+        if targets.exclusive and getattr(y, "ndim", 1) == 2:
+            column_or_1d(y, warn=True)  # scikit-learn's warning of a column
+        self.learn(features, targets, [slice(0, features.shape[1])])
+        del self.validation_  # it grows with the rows
+        return self
 
     def decision_function(self, X: ArrayLike) -> Doubles:
         """Return each class's logit or, as scikit-learn expects of two, the second's log odds."""
@@ -156,8 +169,7 @@ class SharedBoosting(ClassifierMixin, Classifier):
     def _checked_logits(self, X: ArrayLike) -> Doubles:
         check_is_fitted(self)
         features = _read_features(X)
-        if features.shape[1] != self.n_features_in_:
-            raise InputError(f"expected {self.n_features_in_} features, not {features.shape[1]}")
+        check_features(self, features)
         blocks = np.array_split(features, len(features) // _ROWS_TOGETHER + 1)
         return np.vstack(list(map_ordered(self.logits, blocks, self.n_jobs)))
 
@@ -192,7 +204,7 @@ class SharedBoosting(ClassifierMixin, Classifier):
 
 
 def _read_features(given: ArrayLike) -> Floats:
-    features = real_array("features", given, 2)
+    features = as_matrix(given)
     with np.errstate(over="ignore"):
         features = features.astype(np.float32, copy=False)
     if not np.isfinite([features.min(), features.max()]).all():

@@ -94,7 +94,7 @@ class LinearSvm(LinearClassifier):
         # The signatures are centred, so the mean score is the intercept. Calibration finds a new
         # one: this moves between folds by more than a weak classifier's whole range.
         return [
-            fitted.T[rows] - fitted.mean(axis=1)
+            fitted.T[rows] - fitted @ (~rows / max((~rows).sum(), 1)).astype(np.float32)
             for rows, (_, fitted) in zip(held, solved, strict=True)
         ]
 
@@ -105,10 +105,18 @@ class LinearSvm(LinearClassifier):
         signs = np.where(targets.matrix.T, 1, -1).astype(np.float32, order="C")
         solved = np.empty((len(costs), 2, *signs.shape), np.float32)
 
+        # Centred on all images, a held-out one would be minus the sum of the others, and point at
+        # the class that it left short. So each run is centred on its own images.
+        shares = np.array([(own > 0) / ((own > 0).sum() or 1) for own in costs], np.float32)
+        means = shares @ gram
+        offsets = (np.vecdot(shares, means)[:, None] + np.float32(_BIAS)) / 2 - means
+
         def solve(task: tuple[int, int]) -> None:
             run, classes = task[0], slice(task[1], task[1] + _CLASSES_TOGETHER)
             each = np.multiply(costs[run], targets.known.T[classes], dtype=np.float32, order="C")
-            solved[run, :, classes] = solve_duals(gram, signs[classes], each, tolerance)
+            solved[run, :, classes] = solve_duals(
+                gram, signs[classes], each, tolerance, offsets[run]
+            )
 
         tasks = itertools.product(range(len(costs)), range(0, len(signs), _CLASSES_TOGETHER))
         list(map_ordered(solve, list(tasks), self.n_jobs, stage))

@@ -88,7 +88,7 @@ def train(
         str,
         typer.Option(
             metavar="NAME|FILE",
-            help="default, fast, nonparametric, perronnin2007, leborgne2011, or a TOML file.",
+            help="default, fast, dinov2, perronnin2007, leborgne2011 and more, or a TOML file.",
         ),
     ] = "default",
     vocabulary: Annotated[
@@ -210,7 +210,7 @@ def explain(
     from fishervec.report.pictures import check_picture_output
 
     check_picture_output(output, inputs=[image])
-    explanation = _load_classifier(model, 1).explain(image, label)
+    explanation = _load_classifier(model, -1).explain(image, label)
     with stopping_tidily():
         explanation.save(output)
     print(printable(f"{explanation.label} ({explanation.probability:.0%})"))
@@ -239,6 +239,8 @@ def info(
         raise fv.InputError("drawing the vocabulary takes both images and -o FILE.png")
     loaded = fv.load(model)
     if paths and output:
+        if not isinstance(loaded, fv.ImageClassifier | fv.ImageEncoder):
+            raise fv.InputError(f"{model}: holds a {type(loaded).__name__}, which has no channels")
         check_picture_output(output, inputs=paths)
         with progress_bars():
             encoder = loaded.encoder_ if isinstance(loaded, fv.ImageClassifier) else loaded
@@ -290,7 +292,9 @@ def _evaluate(model: "ImageClassifier", dataset: "Dataset", format: Format, **op
 def _load_classifier(path: Path, jobs: int) -> "ImageClassifier":
     model = fv.load(path)
     if not isinstance(model, fv.ImageClassifier):
-        raise fv.InputError(f"{path}: holds an encoder, which knows no classes")
+        raise fv.InputError(
+            f"{path}: holds a fitted {type(model).__name__}, which labels no images"
+        )
     return model.set_params(n_jobs=jobs)
 
 

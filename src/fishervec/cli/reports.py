@@ -57,7 +57,10 @@ def _print_classes(classes: dict[str, dict[str, Any]], heading: str) -> None:
     print_table([header, *([name, *map(show, row.values())] for name, row in classes.items())], 1)
 
 
-def print_model(model: ImageClassifier | ImageEncoder) -> None:
+def print_model(model: Component) -> None:
+    if not isinstance(model, ImageClassifier | ImageEncoder):
+        print_table([("model", _describe(model))])
+        return
     is_classifier = isinstance(model, ImageClassifier)
     encoder = model.encoder_ if is_classifier else model
     columns = model.columns_
@@ -104,8 +107,11 @@ def _describe_classifier(classifier: Classifier) -> str:
 
 
 def _describe(part: Component) -> str:
-    settings = part.get_params()
+    settings = part.get_params(deep=False)
     shown = (
-        f"{key}={settings[key]!r}" for key in settings if key not in ("n_jobs", "random_state")
+        f"{key}={settings[key]!r}"
+        for key in settings
+        if key not in ("n_jobs", "random_state", "device")
     )
-    return f"{type(part).__name__}({', '.join(shown)})"
+    weights = f", with the weights {part.digest_}" if hasattr(part, "digest_") else ""
+    return f"{type(part).__name__}({', '.join(shown)}){weights}"

@@ -18,14 +18,15 @@ SKETCH_SIDE = 16
 Numbers = NDArray[np.intp]
 
 _IDENTICAL = 2.0  # above any correlation
-_LIKENESSES = (0.85, 0.99, _IDENTICAL)  # each is tried where the one before joins too many
+_SURE = 0.99
+_LIKENESSES = (0.85, _SURE, _IDENTICAL)  # each is tried where the one before joins too many
 _FEW = 4  # images
 _NEIGHBOURS = 1024  # that a sketch is at least compared with, on each side in sorted order
 
 
 class Copies(NamedTuple):
     groups: Numbers  # the same number for all copies of a picture
-    parted: NDArray[np.bool_]  # has a copy in another group, because its class has nothing else
+    parted: NDArray[np.bool_]  # has a copy in another group, because its class has little else
 
 
 def sketch(image: Pixels) -> NDArray[np.int8]:
@@ -64,7 +65,12 @@ def find_copies(
         sizes = np.bincount(found)[found]
         fits = is_open & _leaves_enough(found, targets, is_exact=least == _IDENTICAL)
         groups[fits], is_open = tier * count + found[fits], is_open & ~fits
-        parted |= is_open & ((sizes <= _FEW) | (least == _IDENTICAL))
+        # A fixed camera's frames are as alike as copies, but have different labels.
+        differs = (
+            targets.matrix != targets.matrix[np.unique(found, return_index=True)[1][found]]
+        ).any(axis=1)
+        is_sure = (least >= _SURE) & (np.bincount(found, differs)[found] == 0)
+        parted |= is_open & ((sizes <= _FEW) | is_sure | (least == _IDENTICAL))
     return Copies(groups, parted)
 
 

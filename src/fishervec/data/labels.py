@@ -91,7 +91,8 @@ class Targets:
             raise InputError("no image has a label")
         if self.exclusive and len(names) == 1:
             raise InputError(
-                f"every image is {some(names)}; training needs at least two classes, so add another"
+                f"every image is {some(names)}, which is one class; training needs at least two "
+                "classes, so add another"
             )
         if len(rare := names[counts < 2]):
             raise InputError(f"each class needs at least two images; add some of {some(rare)}")
@@ -105,7 +106,8 @@ def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets
     Nested lists such as ``[[0, 1], [1, 1]]`` are a matrix, unless ``numbered_tags`` says otherwise.
     """
     if labels is None or isinstance(labels, str):
-        raise InputError(f"expected labels for {count} images, not {labels!r}")
+        hint = ": this requires y to be passed, but the target y is None" * (labels is None)
+        raise InputError(f"expected labels for {count} images, not {labels!r}{hint}")
     names = getattr(labels, "columns", None)  # of a data frame
     if hasattr(labels, "toarray"):  # a sparse matrix
         labels = labels.toarray()
@@ -117,7 +119,7 @@ def read_labels(labels: Any, count: int, numbered_tags: bool = False) -> Targets
         if not is_table:
             raise InputError("only a 0/1 matrix of labels can be masked")
         labels = labels.filled(0)
-    rows = np.asarray(labels).tolist() if hasattr(labels, "ndim") else list(labels)
+    rows = np.asarray(labels).tolist() if hasattr(labels, "__array__") else list(labels)
     if not count:
         raise InputError("there are no images")
     if len(rows) != count:
@@ -221,7 +223,9 @@ def _from_lists(lists: Sequence[Sequence[Any]], form: Form) -> Targets:
     is_whole = all(isinstance(x, Real | np.bool_) and float(x).is_integer() for x in distinct)
     if not is_whole and not all(isinstance(label, str) for label in distinct):
         found = some(sorted(distinct, key=lambda label: isinstance(label, str)))
-        raise InputError(f"labels must be all text or all whole numbers, and these are {found}")
+        raise InputError(
+            f"labels must be all text or all whole numbers, not continuous or mixed as {found}"
+        )
     columns = {label: column for column, label in enumerate(sorted(distinct))}
     if len(lists) * len(columns) > _MAX_FLAGS:
         raise InputError(

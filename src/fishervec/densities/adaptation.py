@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import Statistics
 from fishervec.kernels.compiler import Doubles
+from fishervec.kernels.mixture import Mixture
 
 
 def maximize_posterior(

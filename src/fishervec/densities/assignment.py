@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fishervec.densities.statistics import Counting, as_floats, check_likelihood
+from fishervec.densities.statistics import Counting, as_floats, find_posteriors
 from fishervec.descriptors.sets import DescriptorSet
 from fishervec.kernels.compiler import Doubles, Floats
-from fishervec.kernels.mixture import BLOCK, PackedMixture
-from fishervec.kernels.posteriors import Listed, list_posteriors, weigh_listed
+from fishervec.kernels.mixture import PackedMixture
+from fishervec.kernels.posteriors import Listed, weigh_listed
 
 
 class TermWeights(NamedTuple):
@@ -33,20 +32,11 @@ class Assigned(NamedTuple):
         arrays = (self.block.values, self.log_densities, *self.posteriors)
         return sum(array.nbytes for array in arrays)
 
-    def pairs(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Return the descriptor and the component of each listed posterior."""
-        ends, places, _ = self.posteriors
-        starts = np.repeat(np.arange(len(ends)) * BLOCK, np.diff(ends, prepend=0))
-        return starts + places % BLOCK, places // BLOCK
-
 
 def assign(block: DescriptorSet, mixture: PackedMixture, counting: Counting) -> Assigned:
-    values, (centre, scales, _, groups, peaks) = as_floats(
-        block.values, mixture, len(mixture.centre)
+    listed, log_densities = find_posteriors(
+        *as_floats(block.values, mixture, len(mixture.centre)), counting
     )
-    log_densities = np.empty(len(values), np.float32)
-    listed = list_posteriors(values, centre, scales, groups, peaks, *counting[:2], log_densities)
-    check_likelihood(log_densities.sum())
     return Assigned(block, mixture, log_densities, listed)
 
 

@@ -1,6 +1,6 @@
 """The additive statistics from which every spline signature is made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,9 +37,12 @@ class CellStatistics:
         self.total += len(values) if weights is None else shares.sum(dtype=np.float64)
 
     def __iadd__(self, other: "CellStatistics") -> Self:
-        self._sums += other._sums
+        self._sums[:, : self.shape[0]] += other._sums[:, : self.shape[0]]
         self.total += other.total
         return self
+
+    def __copy__(self) -> Self:
+        return replace(self, total=0).__iadd__(self)
 
     def averages(self) -> tuple[Doubles, Doubles]:
         """Return the mean (D,), and the moments (D, cells, powers) of `densities.splines`."""

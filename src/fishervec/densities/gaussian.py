@@ -1,26 +1,40 @@
 """The visual vocabulary: a Gaussian mixture with diagonal covariances."""
 
-from typing import Self
+import math
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.checks import check_array, check_choice, check_real, check_whole
+from fishervec.checks import check_array, check_choice, check_features, check_real, check_whole
 from fishervec.densities.adaptation import least_variances, maximize_posterior
-from fishervec.densities.em import Mixture, expect, maximize
-from fishervec.densities.seeding import Seeding
-from fishervec.densities.statistics import LIKELIHOOD_ONLY, Statistics
-from fishervec.descriptors.sets import DescriptorSet, as_set, split
+from fishervec.densities.em import expect, maximize
+from fishervec.densities.seeding import STARTS, Seeding
+from fishervec.densities.statistics import (
+    LIKELIHOOD_ONLY,
+    Counting,
+    Statistics,
+    find_posteriors,
+    localize,
+    pairs_of,
+)
+from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, as_rows, split
 from fishervec.errors import InputError
-from fishervec.execution import map_ordered, track
+from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles, Floats
-from fishervec.kernels.mixture import pack_mixture
+from fishervec.kernels.mixture import Mixture, PackedMixture, pack_mixture
 from fishervec.storage.component import Component, RandomState, make_rng
 
+if TYPE_CHECKING:
+    from sklearn.mixture import GaussianMixture
+
 MAX_COMPONENTS = 65_536
-STARTS = {"k-means++": Seeding.scatter, "split": Seeding.split}
+
+Values = ArrayLike | DescriptorSet
 
 
 class GaussianVocabulary(DensityMixin, Component):
@@ -49,9 +63,12 @@ class GaussianVocabulary(DensityMixin, Component):
     weights_ : array of shape (K,)
     means_, variances_ : arrays of shape (K, D)
     n_iter_ : int
+    n_samples_seen_ : float
+        The weight of all descriptors given so far, against which `partial_fit` weighs new ones.
     """
 
-    _learnt = ("weights_", "means_", "variances_", "n_iter_")
+    _learnt = ("weights_", "means_", "variances_", "n_iter_", "n_samples_seen_")
+    _is_tied: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -77,47 +94,85 @@ class GaussianVocabulary(DensityMixin, Component):
     @classmethod
     def from_parameters(cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Self:
         """Make a fitted vocabulary from weights (K,), means (K, D) and variances (K, D)."""
-        mixture = Mixture(*(np.array(part, np.float64) for part in (weights, means, variances)))
+        mixture = Mixture(
+            *(np.array(part, np.float64, order="C") for part in (weights, means, variances))
+        )
         check_array("weights", mixture.weights, (None,))
         return cls(len(mixture.weights))._adopt(mixture, iterations=0)
 
-    def fit(self, X: ArrayLike | DescriptorSet, y: object = None) -> Self:
-        """Learn from descriptors of shape (n, D)."""
+    @classmethod
+    def from_sklearn(cls, mixture: "GaussianMixture") -> Self:
+        """Take the parameters of a fitted scikit-learn mixture, diagonal or spherical."""
+        check_is_fitted(mixture)
+        check_choice("covariance_type", mixture.covariance_type, ("diag", "spherical"))
+        means = mixture.means_
+        variances = np.broadcast_to(mixture.covariances_.reshape(len(means), -1), means.shape)
+        return cls.from_parameters(mixture.weights_, means, variances)
+
+    def to_sklearn(self) -> "GaussianMixture":
+        """Return a fitted scikit-learn mixture with the same parameters."""
+        from sklearn.mixture import GaussianMixture
+
+        check_is_fitted(self)
+        other = GaussianMixture(len(self.weights_), covariance_type="diag")
+        other.weights_ = self.weights_ / self.weights_.sum()
+        other.means_, other.covariances_ = self.means_.copy(), self.variances_.copy()
+        other.precisions_, other.precisions_cholesky_ = 1 / self.variances_, self.variances_**-0.5
+        other.n_features_in_, other.n_iter_, other.converged_ = (
+            self.n_features_in_,
+            self.n_iter_,
+            True,
+        )
+        other.lower_bound_ = -math.inf
+        return other
+
+    def fit(self, X: Values, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from descriptors of shape (n, D). A weight says how many times one counts."""
         self._check_settings()
-        rng = make_rng(self.random_state)
-        sample = self._draw_sample(as_set(X), rng)
+        rng, given = make_rng(self.random_state), as_rows(X, sample_weight)
+        sample = self._draw_sample(given, rng)
         if len(sample) < self.n_components:
             raise InputError(
-                f"{self.n_components} components need at least as many descriptors, "
-                f"and there are {len(sample)}"
+                f"{self.n_components} components need at least as many descriptors "
+                f"of a weight above zero, and n_samples={len(sample)}"
             )
-        origin, variances = _centre_and_spread(sample)
-        centred = np.subtract(sample.values, origin).astype(np.float32, order="C", copy=False)
-        sample = DescriptorSet(centred, None, sample.weights)
+        settings = int(self.n_components), self.init, float(self.variance_floor), self._is_tied
+        seeding = Seeding(sample, *settings, rng, self.n_jobs)
+        mixture, iterations = seeding.fitting.converge(
+            seeding.start(), int(self.max_iter), float(self.tol)
+        )
+        return self._adopt(
+            mixture._replace(means=mixture.means + seeding.origin), iterations, given.total
+        )
 
-        seeding = Seeding(sample, variances, self.variance_floor, rng, self.n_jobs)
-        mixture, floor = STARTS[self.init](seeding, int(self.n_components))
-        previous, iterations = -np.inf, 0
-        for _ in track(range(self.max_iter), self.max_iter, "Learning words"):
-            statistics = expect(mixture, sample, self.n_jobs)
-            mixture = maximize(mixture, statistics, floor, len(sample))
-            iterations += 1
-            likelihood = statistics.log_likelihood / statistics.total
-            if abs(likelihood - previous) < self.tol:
-                break
-            previous = likelihood
-        return self._adopt(mixture._replace(means=mixture.means + origin), iterations)
-
-    def adapt(
-        self, X: ArrayLike | DescriptorSet, *, relevance: float = 10, iterations: int = 2
+    def partial_fit(
+        self, X: Values, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
+        """Learn from one more batch, by one step of EM in which the earlier ones keep their weight.
+
+        The first batch is fitted as by `fit`, so it should be a fair sample of all.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        given = self._read(X, sample_weight)
+        if not given.total:
+            return self
+        sums = expect(self.mixture, given, self.n_jobs, self._is_tied)
+        # Under the mixture that they gave, earlier descriptors have z of mean 0 and variance 1.
+        earlier = self.n_samples_seen_ or sums.total
+        sums.counts += earlier * self.weights_
+        sums.second[...] += earlier * self.weights_[:, None]
+        floor = least_variances(self.mixture, self.variance_floor)
+        mixture = maximize(self.mixture, sums, floor, len(given), self._is_tied)
+        return self._adopt(mixture, self.n_iter_ + 1, earlier + sums.total)
+
+    def adapt(self, X: Values, *, relevance: float = 10, iterations: int = 2) -> Self:
         """Return a new vocabulary: this one, adapted to the descriptors of a class by MAP.
 
         Each of this one's Gaussians counts as ``relevance`` descriptors, in every iteration.
         """
-        check_is_fitted(self)
         check_adaptation(relevance, iterations)
-        sample = self._draw_sample(as_set(X), make_rng(self.random_state))
+        sample = self._draw_sample(self._read(X), make_rng(self.random_state))
         prior = mixture = self.mixture
         floor = least_variances(prior, self.variance_floor)
         for _ in range(iterations if len(sample) else 0):
@@ -129,23 +184,93 @@ class GaussianVocabulary(DensityMixin, Component):
     def mixture(self) -> Mixture:
         return Mixture(self.weights_, self.means_, self.variances_)
 
+    @property
+    def packed(self) -> PackedMixture:
+        return self._packed
+
+    def statistics(self, X: Values, sample_weight: ArrayLike | None = None) -> Statistics:
+        """Return the sums ``counts``, ``first``, ``second``, ``total`` and ``log_likelihood``."""
+        blocks = list(split(self._read(X, sample_weight)))
+        return Statistics.of(self.packed, Counting(hard=self._is_tied), blocks, self.n_jobs)
+
+    def predict_proba(self, X: ArrayLike) -> Doubles:
+        """Return each component's posterior, of shape (n, K). Those below 1e-12 are 0."""
+        values = self._read(X).values
+        posteriors = np.zeros((len(values), len(self.weights_)))
+        for rows, components, shares in self._posteriors(values, Counting(1e-12, self._is_tied)):
+            posteriors[rows, components] = shares
+        posteriors /= posteriors.sum(axis=1, keepdims=True)
+        return posteriors
+
+    def predict(self, X: ArrayLike) -> NDArray[np.intp]:
+        """Return each row's likeliest component."""
+        values = self._read(X).values
+        best = np.full(len(values), len(self.weights_))
+        for rows, components, _ in self._posteriors(values, Counting(0, hard=True)):
+            np.minimum.at(best, rows, components)  # of equals, the first
+        return best
+
     def score_samples(self, X: ArrayLike) -> Doubles:
         """Return log p(x) for each row of ``X``."""
-        check_is_fitted(self)
 
         def score_block(block: DescriptorSet) -> Floats:
             log_densities = np.empty(len(block), np.float32)
             Statistics.zeros(self.packed, LIKELIHOOD_ONLY).add(block.values, None, log_densities)
             return log_densities
 
-        return np.concatenate([np.empty(0), *map_ordered(score_block, list(split(X)), self.n_jobs)])
+        blocks = list(split(self._read(X).values))
+        return np.concatenate([np.empty(0), *map_ordered(score_block, blocks, self.n_jobs)])
 
-    def score(self, X: ArrayLike | DescriptorSet, y: object = None) -> float:
+    def score(self, X: Values, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of log p(x) over the rows of ``X``."""
-        given = as_set(X)
-        if not len(given):
+        log_likelihood, count = self._likelihood(X, sample_weight)
+        return log_likelihood / count
+
+    def bic(self, X: Values) -> float:
+        """Return the Bayesian information criterion. Lower is better."""
+        log_likelihood, count = self._likelihood(X)
+        return (2 * self.means_.size + len(self.weights_) - 1) * math.log(
+            count
+        ) - 2 * log_likelihood
+
+    def sample(
+        self, n_samples: int = 1, random_state: RandomState = None
+    ) -> tuple[Doubles, NDArray[np.int64]]:
+        """Draw descriptors. Return them and their components. The default seed is the model's."""
+        check_is_fitted(self)
+        check_whole("n_samples", n_samples, 0, 2**40)
+        rng = make_rng(self.random_state if random_state is None else random_state)
+        chosen = rng.choice(len(self.weights_), n_samples, p=self.weights_ / self.weights_.sum())
+        return rng.normal(self.means_[chosen], np.sqrt(self.variances_[chosen])), chosen
+
+    def _read(self, X: Values, sample_weight: ArrayLike | None = None) -> DescriptorSet:
+        check_is_fitted(self)
+        given = as_rows(X, sample_weight, allow_empty=True)
+        if len(given):
+            check_features(self, given.values)
+        return given
+
+    def _likelihood(self, X: Values, sample_weight: ArrayLike | None = None) -> tuple[float, float]:
+        blocks = list(split(self._read(X, sample_weight)))
+        sums = Statistics.of(self.packed, LIKELIHOOD_ONLY, blocks, self.n_jobs)
+        if not sums.total:
             raise InputError("there are no descriptors to score")
-        return float(np.average(self.score_samples(given.values), weights=given.weights))
+        return sums.log_likelihood, float(sums.total)
+
+    def _posteriors(
+        self, values: NDArray[Any], counting: Counting
+    ) -> Iterator[tuple[Any, Any, Floats]]:
+        def find(start: int) -> list[tuple[Any, Any, Floats]]:
+            block, found = values[start : start + BLOCK_ROWS], []
+            for rows, part, mixture in localize(block, self.packed):
+                listed = find_posteriors(part, mixture, counting)[0]
+                within, components = pairs_of(listed)
+                found.append((start + np.arange(len(block))[rows][within], components, listed[2]))
+            return found
+
+        return chain.from_iterable(
+            map_ordered(find, range(0, len(values), BLOCK_ROWS), self.n_jobs)
+        )
 
     def _draw_sample(self, given: DescriptorSet, rng: np.random.Generator) -> DescriptorSet:
         if given.weights is not None:
@@ -154,9 +279,9 @@ class GaussianVocabulary(DensityMixin, Component):
             return given
         return given.take(np.sort(rng.choice(len(given), self.max_samples, replace=False)))
 
-    def _adopt(self, mixture: Mixture, iterations: int) -> Self:
+    def _adopt(self, mixture: Mixture, iterations: int, seen: float = 0) -> Self:
         self.weights_, self.means_, self.variances_ = mixture
-        self.n_iter_ = iterations
+        self.n_iter_, self.n_samples_seen_ = iterations, float(seen)
         self._prepare()
         return self
 
@@ -173,34 +298,23 @@ class GaussianVocabulary(DensityMixin, Component):
         check_array("means", self.means_, (len(self.weights_), None))
         check_array("variances", self.variances_, self.means_.shape)
         self.weights_, self.means_, self.variances_ = (
-            np.asarray(own, float) for own in self.mixture
+            np.ascontiguousarray(own, float) for own in self.mixture
         )
         if self.weights_.min() <= 0 or abs(self.weights_.sum() - 1) > 1e-3:
             raise InputError("weights must be positive and add up to 1")
         if self.variances_.min() < 1e-70:  # 1/σ has to fit in a float32
             raise InputError("variances must be positive")
+        check_real("n_samples_seen_", self.n_samples_seen_, 0, np.inf)
         self.n_features_in_ = self.means_.shape[1]
-        self.packed = pack_mixture(*self.mixture)
+        self._packed = pack_mixture(*self.mixture)
+
+
+class Codebook(GaussianVocabulary):
+    """K-means: weights and variances are all equal, and a descriptor goes to the nearest mean."""
+
+    _is_tied = True
 
 
 def check_adaptation(relevance: float, iterations: int) -> None:
     check_real("relevance", relevance, 1e-6, 1e12)
     check_whole("iterations", iterations, 1, 1000)
-
-
-def _centre_and_spread(sample: DescriptorSet) -> tuple[np.ndarray, Doubles]:
-    """Each dimension's mean, and a variance that is above 0 even if the dimension is constant."""
-    values = sample.values
-    if not np.isfinite(values).all():
-        raise InputError("the descriptors hold NaN or infinity")
-    origin = values[0].astype(np.float64)  # about a data point, a constant gives exactly 0
-    sums, squares = np.zeros((2, values.shape[1]))
-    for block in split(values):
-        offsets = block.values - origin
-        sums += offsets.sum(axis=0)
-        squares += np.einsum("ij,ij->j", offsets, offsets)
-    mean = sums / len(values)
-    variances = squares / len(values) - mean**2
-    varying = variances > 0
-    variances[~varying] = variances[varying].mean() if varying.any() else 1
-    return (origin + mean).astype(np.result_type(values, np.float32)), variances

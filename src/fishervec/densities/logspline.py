@@ -143,6 +143,11 @@ class Logspline(DensityMixin, Component):
         check_whole("n_samples", n_samples, 0, 2**40)
         return self.quantile(make_rng(random_state).uniform(2.0**-54, 1, n_samples))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
+        return tags
+
     def _read_sample(self, X: ArrayLike, given: Any) -> tuple[Doubles, Doubles | None]:
         """Return the values that count, sorted, with their weights."""
         values = _read_values(X)

@@ -1,17 +1,22 @@
 """The additive statistics from which EM and every mixture-based signature are made."""
 
+import copy
+import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.descriptors.sets import check_dimension
+from fishervec.descriptors.sets import DescriptorSet, check_dimension
 from fishervec.errors import InputError
+from fishervec.execution import map_ordered
 from fishervec.kernels.cells import PackedKnots
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
-from fishervec.kernels.mixture import PackedMixture, add_statistics
+from fishervec.kernels.mixture import BLOCK, FARTHEST, PackedMixture, add_statistics, pack_mixture
+from fishervec.kernels.posteriors import Listed, list_posteriors
 
 Packed = TypeVar("Packed", PackedMixture, PackedKnots)
 
@@ -33,7 +38,7 @@ LIKELIHOOD_ONLY = Counting(min_posterior=1, moments=False)
 class Statistics:
     """Sums over descriptors, with γ the weighted posterior and z = (x − μ) / σ.
 
-    The sums of two sets under one mixture add up to those of their union.
+    The sums of two sets under one mixture add up, by ``+`` or `sum`, to those of their union.
     """
 
     mixture: PackedMixture
@@ -48,6 +53,25 @@ class Statistics:
         rows, columns = halves * len(mixture.scales), counting.moments * mixture.scales.shape[1]
         moments = aligned_zeros(2, rows, columns, dtype=np.float64)
         return cls(mixture, counting, np.zeros(rows), moments)
+
+    @classmethod
+    def of(
+        cls,
+        mixture: PackedMixture,
+        counting: Counting,
+        blocks: Sequence[DescriptorSet],
+        n_jobs: int | None,
+    ) -> Self:
+        def measure(block: DescriptorSet) -> Any:
+            sums = cls.zeros(mixture, counting)
+            sums.add(block.values, block.weights)
+            return sums
+
+        if len(blocks) == 1:
+            return measure(blocks[0])
+        return functools.reduce(
+            cls.__iadd__, map_ordered(measure, blocks, n_jobs), cls.zeros(mixture, counting)
+        )
 
     @property
     def first(self) -> Doubles:
@@ -67,23 +91,97 @@ class Statistics:
         rivals: Floats = NOTHING,
     ) -> None:
         """Add descriptors of shape (T, D). Their log p(x) go into ``log_densities``, if given."""
-        values, mixture = as_floats(values, self.mixture, len(self.mixture.centre))
         shares = as_weights(weights)
-        rows = slice(-len(mixture.scales), None)  # of a joined mixture, the second half
-        sums = self.counts[rows], self.moments[0, rows], self.moments[1, rows]
-        self.log_likelihood += add_statistics(
-            values, shares, rivals, *mixture, *self.counting[:2], *sums, log_densities
-        )
+        half = slice(-len(self.mixture.scales), None)  # of a joined mixture, the second
+        sums = self.counts[half], self.moments[0, half], self.moments[1, half]
+        for rows, part, mixture in localize(values, self.mixture):
+            each, others, logs = (
+                own[rows] if len(own) else own for own in (shares, rivals, log_densities)
+            )
+            self.log_likelihood += add_statistics(
+                part, each, others, *mixture[:5], *self.counting[:2], *sums, logs
+            )
+            if len(logs):
+                log_densities[rows] = logs
         # NaN and infinity reach the likelihood, so finding them takes no pass over the values.
         check_likelihood(self.log_likelihood)
         self.total += len(values) if weights is None else shares.sum(dtype=np.float64)
 
     def __iadd__(self, other: "Statistics") -> Self:
+        if other.mixture is not self.mixture and not _is_same(self.mixture, other.mixture):
+            raise InputError("statistics of different vocabularies cannot be added")
+        width = len(self.mixture.centre)  # another processor may have padded them otherwise
         self.counts += other.counts
-        self.moments += other.moments
+        self.moments[..., :width] += other.moments[..., :width]
         self.total += other.total
         self.log_likelihood += other.log_likelihood
         return self
+
+    def __add__(self, other: "Statistics") -> Self:
+        return copy.copy(self).__iadd__(other) if isinstance(other, Statistics) else NotImplemented
+
+    def __radd__(self, zero: object) -> Self:
+        return copy.copy(self) if zero == 0 else NotImplemented
+
+    def __copy__(self) -> Self:
+        return replace(self, counts=self.counts.copy(), moments=self.moments.copy())
+
+
+def localize(
+    values: NDArray[Any], mixture: PackedMixture
+) -> Iterator[tuple[Any, Floats, PackedMixture]]:
+    """Yield rows of ``values`` as the kernels take them, with the mixture that goes with them.
+
+    A narrow component far from the centre would be lost to rounding. Its descriptors are measured
+    from its own mean instead.
+    """
+    floats, packed = as_floats(values, mixture, len(mixture.centre))
+    if mixture.exact is None:
+        yield slice(None), floats, packed
+        return
+    rows, components = pairs_of(find_posteriors(floats, packed, Counting(0, hard=True))[0])
+    is_far = np.abs(mixture.shifts).max(axis=1) > FARTHEST
+    anchors = np.full(len(values), -1)
+    anchors[rows] = np.where(is_far[components], components, -1)
+    weights, means, variances = mixture.exact
+    for anchor in np.unique(anchors):
+        rows = np.flatnonzero(anchors == anchor)
+        if anchor < 0:
+            yield rows, floats[rows], packed
+        else:
+            offsets = np.subtract(values[rows], means[anchor], out=np.empty_like(floats[rows]))
+            yield (
+                rows,
+                offsets,
+                pack_mixture(weights, means - means[anchor], variances, centred=False),
+            )
+
+
+def find_posteriors(
+    values: Floats, mixture: PackedMixture, counting: Counting
+) -> tuple[Listed, Floats]:
+    """Return the posteriors that matter, and each log p(x), for values from `as_floats`."""
+    centre, scales, _, groups, peaks, _ = mixture
+    log_densities = np.empty(len(values), np.float32)
+    listed = list_posteriors(values, centre, scales, groups, peaks, *counting[:2], log_densities)
+    check_likelihood(log_densities.sum(dtype=np.float64))
+    return listed, log_densities
+
+
+def pairs_of(listed: Listed) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the descriptor and the component of each listed posterior."""
+    ends, places, _ = listed
+    starts = np.repeat(np.arange(len(ends)) * BLOCK, np.diff(ends, prepend=0))
+    return starts + places % BLOCK, places // BLOCK
+
+
+def _is_same(first: PackedMixture, second: PackedMixture) -> bool:
+    pairs = zip(
+        (first.centre, first.groups, first.peaks),
+        (second.centre, second.groups, second.peaks),
+        strict=True,
+    )
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-6, atol=0) for a, b in pairs)
 
 
 def as_floats(values: NDArray[Any], packed: Packed, dimension: int) -> tuple[Floats, Packed]:

@@ -7,9 +7,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fishervec.descriptors.sets import DescriptorSet, Sets, concatenate, read_blocks
+from fishervec.descriptors.sets import (
+    DescriptorSet,
+    LazySets,
+    Sets,
+    check_dimension,
+    concatenate,
+    map_sets,
+)
 from fishervec.errors import InputError, naming
-from fishervec.execution import map_ordered
 
 ENOUGH_SETS = 1000
 
@@ -25,19 +31,17 @@ def sample_sets(
         raise InputError("there is nothing to learn from: the list of sets is empty")
     seed = int(rng.integers(2**63))
 
-    def sample(share: int, index: int) -> list[DescriptorSet]:
-        with naming(f"set {index}"):
-            pieces = _draw(read_blocks(sets, index), share, np.random.default_rng([seed, index]))
-            if not all(np.isfinite(piece.values).all() for piece in pieces):
-                raise InputError("the descriptors hold NaN or infinity")
-            return pieces
+    def sample(share: int, index: int, blocks: Iterable[DescriptorSet]) -> list[DescriptorSet]:
+        # An image's own descriptors are finite.
+        checked = blocks if isinstance(sets, LazySets) else map(_check_finite, blocks)
+        return _draw(checked, share, np.random.default_rng([seed, index]))
 
     drawn: dict[int, list[DescriptorSet]] = {}
     counts: Counter[int] = Counter()
     visit, share, missing = rng.permutation(len(sets)).tolist(), 0, size
     while visit and missing > 0:
         share += math.ceil(missing / min(len(visit), ENOUGH_SETS))
-        results = map_ordered(functools.partial(sample, share), visit, n_jobs, "Sampling")
+        results = map_sets(functools.partial(sample, share), sets, n_jobs, visit, "Sampling")
         for pieces, index in zip(results, visit, strict=True):
             count = sum(map(len, pieces))
             missing -= count - counts[index]
@@ -49,7 +53,24 @@ def sample_sets(
         visit = [index for index in visit if counts[index] >= share]
     if missing == size:
         raise InputError("there is nothing to learn from: every set of descriptors is empty")
+    _check_alike(drawn)
     return concatenate([piece for pieces in drawn.values() for piece in pieces]).take(slice(size))
+
+
+def _check_finite(block: DescriptorSet) -> DescriptorSet:
+    for name, array in {"descriptors": block.values, "positions": block.positions}.items():
+        if array is not None and not np.isfinite(array).all():
+            raise InputError(f"the {name} hold NaN or infinity")
+    return block
+
+
+def _check_alike(drawn: dict[int, list[DescriptorSet]]) -> None:
+    """Name the first set whose descriptors are not as long as most."""
+    values = {index: drawn[index][0].values for index in sorted(drawn) if drawn[index]}
+    ((usual, _),) = Counter(own.shape[1] for own in values.values()).most_common(1)
+    for index, own in values.items():
+        with naming(f"set {index}"):
+            check_dimension(own, usual)
 
 
 def _draw(
@@ -60,8 +81,6 @@ def _draw(
     smallest, bar = np.empty(0), 1.0
     for block in blocks:
         keys = rng.random(len(block))
-        if block.weights is not None:
-            keys[block.weights == 0] = np.inf
         smallest = np.concatenate([smallest, keys[keys <= bar]])
         if len(smallest) > size:
             smallest = np.partition(smallest, size - 1)[:size]

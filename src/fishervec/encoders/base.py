@@ -1,10 +1,11 @@
 """What all encoders share: sampling, projecting, pooling over a pyramid, and normalising."""
 
 import math
+import operator
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -15,12 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_flag, check_kind, check_real, check_whole
 from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sampling import sample_sets
-from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, map_sets
+from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, in_batches, split
+from fishervec.encoders.batches import encode_all
 from fishervec.encoders.pyramid import Levels, Pyramid
+from fishervec.encoders.statistics import SetStatistics
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.normalization import normalize
 from fishervec.storage.component import Component, RandomState, make_rng
+from fishervec.storage.model_file import checksum_of
 
 MAX_SIGNATURE = 2**28  # values
 
@@ -53,6 +57,11 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     @abstractmethod
     def _density_shape(self) -> tuple[int, ...]:
         """The dimensions that the density models, and its components or knots."""
+
+    @property
+    @abstractmethod
+    def _measuring(self) -> object:
+        """The settings that decide which statistics are kept."""
 
     @abstractmethod
     def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
@@ -101,12 +110,45 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
 
     def transform(self, sets: Iterable[SetLike]) -> Floats:
         """Return one float32 signature for each set, as the rows of a matrix."""
-        check_is_fitted(self)
-        self._prepare()  # the normalisations can be changed without fitting again
-        readable = as_sets(sets)
-        signatures = np.empty((len(readable), self.n_features_out_), np.float32)
-        list(map_sets(lambda i, blocks: self.encode(blocks, signatures[i]), readable, self.n_jobs))
-        return signatures
+        self._make_ready()
+        if not isinstance(sets, Iterator):
+            return encode_all(self, as_sets(sets))
+        parts: list[Floats] = []
+        for batch in in_batches(sets):
+            parts.append(encode_all(self, batch, len(parts) and len(parts) * len(parts[0])))
+        return np.vstack(parts)
+
+    def statistics(self, piece: SetLike) -> SetStatistics:
+        """Measure a set, or a piece of one. The statistics of its pieces add up to its own."""
+        self._make_ready()
+        return SetStatistics(self.measure(split(piece)), self._source())
+
+    def signature_of(self, statistics: SetStatistics) -> Floats:
+        """Return the signature of the set that has these statistics."""
+        self._make_ready()
+        check_kind("the statistics", statistics, SetStatistics)
+        statistics.check_source(self._source())
+        self.write(statistics.cells, out := np.empty(self.n_features_out_, np.float32))
+        return out
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        self._make_ready()
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{index}" for index in range(self.n_features_out_)], object)
+
+    @property
+    def takes_runs(self) -> bool:
+        """Whether it has `encode_run`."""
+        return False
+
+    def encode_run(self, sets: list[NDArray[Any]], out: Floats) -> bool:
+        """Encode small arrays of one type and width together. Return False if one is unusable."""
+        raise NotImplementedError
+
+    @property
+    def normalizing(self) -> tuple[float, int, bool]:
+        """The arguments of `normalize` for a cell."""
+        return float(self.power), 0, bool(self.l2)
 
     def encode(self, blocks: Iterable[DescriptorSet], out: Floats) -> None:
         """Write the signature of one set, given in blocks, into ``out``."""
@@ -154,18 +196,42 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         for cell, vector in enumerate(cells):
             if cell in pooled:
                 (write_cell or self.write_cell)(pooled[cell], vector)
-                if self.power != 1 or self.l2:  # each call hands the GIL over
-                    normalize(vector, float(self.power), bool(self.l2))
+                if self.normalizing != (1, 0, False):  # each call hands the GIL over
+                    normalize(vector, *self.normalizing)
             else:
                 vector[:] = 0
         if len(cells) > 1:
-            normalize(out, 1, bool(self.l2))
+            normalize(out, 1, 0, bool(self.l2))
 
     def check_inputs(self, dimension: int, position_size: int) -> None:
         """Refuse descriptors of another shape than was learnt."""
         empty = DescriptorSet(np.empty((0, dimension)), np.empty((0, position_size)))
         if self.features(empty).values.shape[1] != self._density_shape[0]:
             raise InputError("the encoder was not learnt on these descriptors")
+
+    def _make_ready(self) -> None:
+        """Prepare again if anything has changed: some settings can, without fitting again."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        settings = repr([getattr(self, own.name) for own in fields(self)])
+        learnt = [getattr(own, "packed", own) for own in map(vars(self).get, self._learnt)]
+        before = vars(self).get("_ready_for")
+        if not before or before[0] != settings or any(map(operator.is_not, before[1], learnt)):
+            self._prepare()
+            self._ready_for, self._hash = (settings, learnt), ""
+
+    def _source(self) -> str:
+        """Hash what shapes the statistics. The normalisations do not."""
+        if not self._hash:
+            learnt = [getattr(self, name) for name in self._learnt]
+            self._hash = checksum_of([learnt, self.pyramid, self._measuring])
+        return self._hash
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def _with_pyramid(self, cell_size: int) -> int:
         size = cell_size * Pyramid(self.pyramid).n_cells
@@ -202,6 +268,7 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     def _prepare(self) -> None:
         self._check_settings()
         self._pyramid = Pyramid(self.pyramid)
+        self.__dict__.pop("_ready_for", None)
         if self.projection_ is not None:
             check_kind("the projection", self.projection_, Pca)
         if self._pyramid.n_pieces * math.prod(self._density_shape) > MAX_SIGNATURE // 2:

@@ -1,25 +1,24 @@
 """Fisher vectors on a Gaussian vocabulary."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from fishervec.checks import check_array, check_choice, check_list
 from fishervec.densities.assignment import TermWeights
-from fishervec.densities.em import Mixture
 from fishervec.densities.statistics import Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet, Sets, map_sets
+from fishervec.encoders.gradients import GradientWriter
 from fishervec.encoders.vocabulary import CellWriter, VocabularyEncoder
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
-from fishervec.kernels.fisher import write_gradients
+from fishervec.kernels.mixture import Mixture
 
 GRADIENTS = ("weights", "means", "deviations")
-CONVENTIONS = ("improved", "perronnin2007")
+CONVENTIONS = ("improved", "perronnin2007", "scikit-image")
 NORMALIZATIONS = ("fisher", "none", "range")
 
 
@@ -40,9 +39,9 @@ class FisherVector(VocabularyEncoder):
         Append each descriptor's position to it, after the projection.
     gradients : sequence of {"weights", "means", "deviations"}
         The blocks of the signature, which always come in this order.
-    convention : {"improved", "perronnin2007"}
+    convention : {"improved", "perronnin2007", "scikit-image"}
         "improved" has N weight terms and divides sums by T. "perronnin2007" has N − 1 and divides
-        by √T.
+        by √T. "scikit-image" is "improved" with the sign of the deviation gradients reversed.
     normalization : {"fisher", "none", "range"}
         Divide each gradient by the root of its Fisher information; leave it as it is; or take its
         range over the sets given to `fit` to [−1, 1], and clip what lies outside.
@@ -87,15 +86,27 @@ class FisherVector(VocabularyEncoder):
         write = self._gradient_writer(mixture)
         if self.normalization != "range":
             return write
-        return functools.partial(_write_in_range, write, *self._range_scaling())
+        return _InRange(write, *self._range_scaling())
 
     def _term_weights(self, mixture: Mixture, multipliers: Doubles, total: float) -> TermWeights:
         gain = self._range_scaling()[1] if self.normalization == "range" else 1
-        return self._gradient_writer(mixture).transpose(multipliers * gain, total)
+        return self._gradient_writer(mixture).transpose(
+            multipliers * gain, total, mixture.means.shape[1]
+        )
 
-    def _gradient_writer(self, mixture: Mixture) -> "_GradientWriter":
-        normalized = self.normalization == "fisher"
-        return _GradientWriter(mixture, self.gradients, self._as_in_2007, normalized)
+    def _gradient_writer(self, mixture: Mixture) -> GradientWriter:
+        normalized, factors = self.normalization == "fisher", []
+        for name, information in fisher_information(mixture, self._as_in_2007).items():
+            if name in self.gradients:
+                units = 1 if name == "weights" else mixture.variances
+                sign = -1 if (name, self.convention) == ("deviations", "scikit-image") else 1
+                factors.append(sign / np.sqrt(units * information**normalized).ravel())
+        # Eqs. 12–14 have a factor T, so the paper divides its sums by √T. Later work averages them.
+        exponent = -0.5 * normalized if self._as_in_2007 else -1
+        blocks = (name in self.gradients for name in GRADIENTS)
+        return GradientWriter(
+            exponent, mixture.weights, np.concatenate(factors), *blocks, as_in_2007=self._as_in_2007
+        )  # type: ignore[misc]
 
     def _range_scaling(self) -> tuple[Floats, Floats]:
         sizes = self._block_sizes(int(self.n_components))
@@ -152,43 +163,6 @@ def fisher_information(mixture: Mixture, as_in_2007: bool) -> dict[str, Doubles]
     }
 
 
-class _GradientWriter:
-    def __init__(
-        self, mixture: Mixture, gradients: Sequence[str], as_in_2007: bool, normalized: bool
-    ) -> None:
-        factors = []
-        for name, information in fisher_information(mixture, as_in_2007).items():
-            if name in gradients:
-                units = 1 if name == "weights" else mixture.variances
-                factors.append((units * information**normalized).ravel() ** -0.5)
-        choices = (*(name in gradients for name in GRADIENTS), as_in_2007)
-        self._fixed: tuple[Any, ...] = (
-            mixture.weights,
-            np.concatenate(factors),
-            mixture.means.shape[1],
-            *choices,
-        )
-        # Eqs. 12–14 have a factor T, so the paper divides its sums by √T. Later work averages them.
-        self._exponent = -0.5 * normalized if as_in_2007 else -1
-
-    def __call__(self, sums: Statistics, out: Floats) -> None:
-        scale = sums.total**self._exponent
-        given: Any = (sums.counts, *sums.moments, sums.total, scale, *self._fixed, out)
-        write_gradients(*given)
-
-    def transpose(self, multipliers: Doubles, total: float) -> TermWeights:
-        """Return the weights on the statistics that give ``multipliers`` times the gradients."""
-        weights, factors, dimension, of_weights, of_means, of_deviations, as_in_2007 = self._fixed
-        scaled, count = multipliers * factors * total**self._exponent, len(weights)
-        on_counts, moments = np.zeros(count), np.zeros((2, count, dimension))
-        start = (count - as_in_2007) * of_weights
-        moments[[of_means, of_deviations]] = scaled[start:].reshape(-1, count, dimension)
-        if of_weights:
-            own = scaled[:start]
-            on_counts = np.append(-own.sum(), own) / weights if as_in_2007 else own
-        return TermWeights(on_counts - moments[1].sum(axis=1), *moments)
-
-
 def _centre_and_gain(limits: Floats) -> tuple[Floats, Floats]:
     """What takes each range to [−1, 1], and a value that never varied to 0."""
     low, high = limits
@@ -196,9 +170,12 @@ def _centre_and_gain(limits: Floats) -> tuple[Floats, Floats]:
     return (low + high) / 2, np.divide(2, high - low, out=np.zeros_like(low), where=varies)
 
 
-def _write_in_range(
-    write: CellWriter, centre: Floats, gain: Floats, sums: Statistics, out: Floats
-) -> None:
-    write(sums, out)
-    with np.errstate(over="ignore"):
-        np.clip((out - centre) * gain, -1, 1, out=out)
+class _InRange(NamedTuple):
+    gradients: GradientWriter
+    centre: Floats
+    gain: Floats
+
+    def write(self, sums: Statistics, out: Floats) -> None:
+        self.gradients.write(sums, out)
+        with np.errstate(over="ignore"):
+            np.clip((out - self.centre) * self.gain, -1, 1, out=out)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_whole
 from fishervec.data.folds import Folds, assign_folds
-from fishervec.data.labels import Targets, read_labels
+from fishervec.data.labels import Targets, as_classes, read_labels
 from fishervec.densities.assignment import Assigned, assign
 from fishervec.densities.gaussian import GaussianVocabulary, check_adaptation
 from fishervec.densities.joined import add_joined, join
@@ -26,6 +26,7 @@ from fishervec.descriptors.sets import (
     map_sets,
 )
 from fishervec.encoders.base import Weigher
+from fishervec.encoders.vlad import Vlad
 from fishervec.encoders.vocabulary import VocabularyEncoder
 from fishervec.errors import InputError
 from fishervec.execution import map_range
@@ -56,7 +57,9 @@ class ClassEncoder:
         if adapted.means_.shape != encoder.vocabulary_.means_.shape:
             raise InputError("a class's vocabulary must have the shape of the universal one")
         self._encoder, self._adapted = encoder, adapted
-        self.write_cell = encoder.cell_writer(join(encoder.vocabulary_.mixture, adapted.mixture))
+        self.write_cell = encoder.cell_writer(
+            join(encoder.vocabulary_.mixture, adapted.mixture)
+        ).write
 
     def encode(self, assigned: AssignedSet, out: Floats) -> None:
         self.write(self._encoder.pool(assigned, self._zeros, add_joined), out)
@@ -108,7 +111,7 @@ def class_signature_size(encoder: VocabularyEncoder) -> int:
 
 
 def check_adaptable(encoder: object) -> None:
-    if not isinstance(encoder, VocabularyEncoder):
+    if not isinstance(encoder, VocabularyEncoder) or isinstance(encoder, Vlad):
         raise InputError(
             "a class vocabulary's encoder must be a FisherVector, a BagOfWords or a LogLikelihood"
         )
@@ -230,6 +233,19 @@ class PerClassEncoder(Component):
         check_adaptable(self.encoder)
         check_adaptation(self.relevance, self.iterations)
         check_whole("folds", self.folds, 2, 100)
+
+    def _prepare(self) -> None:
+        check_adaptable(self.encoder_)
+        self.classes_, self.vocabularies_ = as_classes(self.classes_), list(self.vocabularies_)
+        if len(self.classes_) != len(self.vocabularies_):
+            raise InputError("each class needs one vocabulary")
+        for adapted in self.vocabularies_:
+            ClassEncoder(self.encoder_, adapted)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.target_tags.required = False, True
+        return tags
 
 
 def _new_matrix(held: HeldSets) -> Floats:

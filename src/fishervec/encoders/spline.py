@@ -112,6 +112,10 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
     def _density_shape(self) -> tuple[int, ...]:
         return self.knots_.shape
 
+    @property
+    def _measuring(self) -> object:
+        return self.basis == "binary"
+
     def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
         if not self.ica:
             return super()._new_projection(dimension, rng)

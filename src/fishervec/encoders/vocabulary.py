@@ -1,26 +1,31 @@
 """What all signatures on a Gaussian vocabulary share."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fishervec.checks import check_flag, check_real
+from fishervec.checks import check_flag, check_kind, check_real
 from fishervec.densities.assignment import TermWeights, assign, weigh_terms
-from fishervec.densities.em import Mixture
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.joined import join
-from fishervec.densities.statistics import Counting, Statistics
-from fishervec.descriptors.sets import DescriptorSet
+from fishervec.densities.statistics import Counting, Statistics, as_floats, pairs_of
+from fishervec.descriptors.sets import DescriptorSet, as_set
 from fishervec.encoders.base import SetEncoder, Weigher, positions_of
+from fishervec.encoders.gradients import GradientWriter
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
-from fishervec.kernels.mixture import UNREACHED, pack_mixture
+from fishervec.kernels.mixture import UNREACHED, Mixture, pack_mixture
+from fishervec.kernels.small_sets import encode_small_sets
 
-CellWriter = Callable[[Statistics, Floats], None]
+
+class CellWriter(Protocol):
+    def write(self, sums: Statistics, out: Floats) -> None: ...
+
 
 _VOCABULARY_SETTINGS = tuple(GaussianVocabulary().get_params())
 
@@ -30,6 +35,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
     """A signature made from Σγ and its moments. `FisherVector` describes the settings."""
 
     _learnt: ClassVar[tuple[str, ...]] = ("projection_", "vocabulary_")
+    _vocabulary_kind: ClassVar[type[GaussianVocabulary]] = GaussianVocabulary
 
     n_components: int = 64
     _: KW_ONLY
@@ -60,7 +66,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
         """Make a fitted encoder from weights (K,), means (K, D) and variances (K, D)."""
         encoder = cls(**settings)
         encoder.projection_ = None
-        encoder.vocabulary_ = GaussianVocabulary.from_parameters(weights, means, variances)
+        encoder.vocabulary_ = cls._vocabulary_kind.from_parameters(weights, means, variances)
         encoder.n_components = encoder.vocabulary_.n_components
         encoder._learn_scaling([])
         encoder._prepare()
@@ -92,7 +98,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
 
     def favourites(self, features: DescriptorSet) -> tuple[NDArray[np.intp], Floats]:
         assigned = assign(features, self.vocabulary_.packed, Counting(0, hard=True))
-        rows, words = assigned.pairs()
+        rows, words = pairs_of(assigned.posteriors)
         order = np.argsort(-assigned.log_densities[rows], kind="stable")
         reached, firsts = np.unique(words[order], return_index=True)
         best, liking = (
@@ -103,6 +109,25 @@ class VocabularyEncoder(SetEncoder[Statistics]):
         liking[reached] = assigned.log_densities[best[reached]]
         return best, liking
 
+    @property
+    def takes_runs(self) -> bool:
+        is_plain = not self.positions and self._pyramid.n_cells == 1
+        return (
+            is_plain
+            and isinstance(self._writer, GradientWriter)
+            and not self.vocabulary_.packed.exact
+        )
+
+    def encode_run(self, sets: list[NDArray[Any]], out: Floats) -> bool:
+        packed, ends = self.vocabulary_.packed, np.cumsum(list(map(len, sets)))
+        try:
+            features = self.features(as_set(np.concatenate(sets)))
+            values, mixture = as_floats(features.values, packed, len(packed.centre))
+        except InputError:
+            return False
+        settings: Any = (*mixture[:5], *self.counting[:2], *self._writer, *self.normalizing, out)  # type: ignore[misc]
+        return math.isfinite(encode_small_sets(values, ends, *settings))
+
     def signature_size(self, components: int) -> int:
         return self._with_pyramid(self.cell_size(components))
 
@@ -110,22 +135,27 @@ class VocabularyEncoder(SetEncoder[Statistics]):
     def _density_shape(self) -> tuple[int, ...]:
         return self.vocabulary_.means_.shape[::-1]
 
+    @property
+    def _measuring(self) -> object:
+        return self.counting
+
     def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
         vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
         self.vocabulary_: GaussianVocabulary = vocabulary.fit(sample)
 
     def write_cell(self, sums: Statistics, out: Floats) -> None:
-        self._writer(sums, out)
+        self._writer.write(sums, out)
 
     def _term_weights(self, mixture: Mixture, multipliers: Doubles, total: float) -> TermWeights:
-        """The transpose of `cell_writer`. This is that of a histogram."""
-        return TermWeights(multipliers / total, *np.zeros((2, *mixture.means.shape)))
+        """The transpose of `cell_writer`."""
+        writer = cast(GradientWriter, self.cell_writer(mixture))
+        return writer.transpose(multipliers, total, mixture.means.shape[1])
 
     def _appended(self, block: DescriptorSet) -> NDArray[Any]:
         return positions_of(block) if self.positions else super()._appended(block)
 
     def _new_vocabulary(self) -> GaussianVocabulary:
-        return GaussianVocabulary(**{name: getattr(self, name) for name in _VOCABULARY_SETTINGS})
+        return self._vocabulary_kind(**{name: getattr(self, name) for name in _VOCABULARY_SETTINGS})
 
     def _check_settings(self) -> None:
         self._new_vocabulary()._check_settings()
@@ -135,6 +165,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
 
     def _prepare(self) -> None:
         super()._prepare()
+        check_kind("the vocabulary", self.vocabulary_, self._vocabulary_kind)
         learnt = (
             len(self.vocabulary_.weights_),
             self.projection_ and self.projection_.n_components,

@@ -6,13 +6,14 @@ import numpy as np
 
 from fishervec.checks import check_choice
 from fishervec.densities.assignment import assign
-from fishervec.densities.em import Mixture
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.statistics import LIKELIHOOD_ONLY, Counting, Statistics
 from fishervec.descriptors.sets import DescriptorSet
 from fishervec.encoders.base import Weigher
+from fishervec.encoders.gradients import GradientWriter
 from fishervec.encoders.vocabulary import CellWriter, VocabularyEncoder
 from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.kernels.mixture import Mixture
 
 ASSIGNMENTS = ("soft", "hard")
 
@@ -47,7 +48,8 @@ class BagOfWords(VocabularyEncoder):
         return components
 
     def cell_writer(self, mixture: Mixture) -> CellWriter:
-        return _write_shares
+        ones = np.ones_like(mixture.weights)
+        return GradientWriter(-1, 0 * ones, ones, of_weights=True)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -70,7 +72,7 @@ class LogLikelihood(VocabularyEncoder):
         return 1
 
     def cell_writer(self, mixture: Mixture) -> CellWriter:
-        return _write_mean_likelihood
+        return _MeanLikelihood()
 
     def term_weigher(
         self, multipliers: Doubles, total: float, adapted: GaussianVocabulary | None = None
@@ -84,9 +86,6 @@ class LogLikelihood(VocabularyEncoder):
         return weigh
 
 
-def _write_shares(sums: Statistics, out: Floats) -> None:
-    np.divide(sums.counts, sums.total, out=out)
-
-
-def _write_mean_likelihood(sums: Statistics, out: Floats) -> None:
-    out[0] = sums.log_likelihood / sums.total
+class _MeanLikelihood:
+    def write(self, sums: Statistics, out: Floats) -> None:
+        out[0] = sums.log_likelihood / sums.total

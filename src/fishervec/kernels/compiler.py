@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from fishervec.errors import logger
@@ -31,6 +31,7 @@ In1 = Annotated[Floats, types.Array(types.float32, 1, "C", readonly=True)]
 In2 = Annotated[Floats, types.Array(types.float32, 2, "C", readonly=True)]
 In3 = Annotated[Floats, types.Array(types.float32, 3, "C", readonly=True)]
 InDoubles = Annotated[Doubles, types.Array(types.float64, 1, "C", readonly=True)]
+InDoubles2 = Annotated[Doubles, types.Array(types.float64, 2, "C", readonly=True)]
 Out1 = Annotated[Floats, types.float32[::1]]
 Out2 = Annotated[Floats, types.float32[:, ::1]]
 Out3 = Annotated[Floats, types.float32[:, :, ::1]]
@@ -51,7 +52,10 @@ _compiling = fork_safe_lock()
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Make a function that Python calls into a kernel that releases the GIL."""
+    """Make a function that Python calls into a kernel that releases the GIL.
+
+    Another kernel may call it too, and gets a copy of its code.
+    """
 
     @functools.cache
     def compiled() -> Callable[P, R]:
@@ -74,6 +78,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         return compiled()(*args, **kwargs)
 
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *_: function)
     return call
 
 

@@ -13,18 +13,18 @@ def write_gradients(
     first: Sums2,
     second: Sums2,
     count: Double,
-    scale: Double,
+    dimension: int,
+    exponent: Double,
     weights: InDoubles,
     factors: InDoubles,
-    dimension: int,
     of_weights: bool,
     of_means: bool,
     of_deviations: bool,
     as_in_2007: bool,
     out: Out1,
 ) -> None:
-    """Write the chosen blocks one after another, times ``scale``, for a set of T = ``count``."""
-    at = 0
+    """Write the chosen blocks one after another, times T ** ``exponent`` for T = ``count``."""
+    at, scale = 0, count**exponent
     for k in range(as_in_2007, len(weights) * of_weights):
         if as_in_2007:  # eq. 9: N − 1 terms, because the first weight is 1 less the others
             gradient = counts[k] / weights[k] - counts[0] / weights[0]
@@ -34,11 +34,16 @@ def write_gradients(
         at += 1
     for k in range(len(weights) * of_means):  # eq. 10
         row, own = out[at:], factors[at:]
-        for d in range(dimension):
+        # A small set reaches few components, and the others' sums need not be read.
+        for d in range(0 if counts[k] else dimension):
+            row[d] = 0
+        for d in range(dimension if counts[k] else 0):
             row[d] = scale * own[d] * first[k, d]
         at += dimension
     for k in range(len(weights) * of_deviations):  # eq. 11
         row, own, held = out[at:], factors[at:], counts[k]
-        for d in range(dimension):
+        for d in range(0 if held else dimension):
+            row[d] = 0
+        for d in range(dimension if held else 0):
             row[d] = scale * own[d] * (second[k, d] - held)
         at += dimension

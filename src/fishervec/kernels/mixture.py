@@ -5,6 +5,7 @@ needs no work across lanes. Everything is computed from z = (x − μ) / σ. Tha
 multiply-adds per dimension, as many as the expanded square x² − 2xμ + μ², and cannot cancel.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,11 @@ from fishervec.kernels.compiler import (
     In1,
     In2,
     In3,
+    InDoubles,
+    InDoubles2,
     Out1,
     Sums1,
     Sums2,
-    aligned_zeros,
     kernel,
     round_up,
     scratch,
@@ -36,8 +38,15 @@ HALF_WIDE = WIDE // 2
 # The rows of `lanes`, which has one column for each descriptor of a block.
 EVIDENCE, LOG_DENSITY, SPARE, LANE_ROWS = range(4)
 
+FARTHEST = 1024  # deviations from the centre, at which float32 leaves z an error of 1e-4
 UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
 _HALF_LOG2_E = 0.5 / LN2
+
+
+class Mixture(NamedTuple):
+    weights: Doubles  # (K,)
+    means: Doubles  # (K, D)
+    variances: Doubles  # (K, D)
 
 
 class PackedMixture(NamedTuple):
@@ -48,20 +57,49 @@ class PackedMixture(NamedTuple):
     shifts: Floats  # (K, padded D)
     groups: Floats  # (K / GROUP, D, 2 · GROUP): the same numbers, in the order they are used
     peaks: Floats  # (padded K,): log2 of the weighted density at each mean
+    exact: Mixture | None  # kept if a shift exceeds FARTHEST
 
 
-def pack_mixture(weights: Doubles, means: Doubles, variances: Doubles) -> PackedMixture:
+def pack_mixture(
+    weights: Doubles, means: Doubles, variances: Doubles, centred: bool = True
+) -> PackedMixture:
+    """Unless it is ``centred`` on its mean, the origin serves as the centre."""
+    centre, scales, shifts, groups, peaks, farthest = lay_out_mixture(
+        weights, means, variances, centred
+    )
+    exact = Mixture(weights, means, variances) if farthest > FARTHEST else None
+    return PackedMixture(centre, scales, shifts, groups, peaks, exact)
+
+
+@kernel
+def lay_out_mixture(
+    weights: InDoubles, means: InDoubles2, variances: InDoubles2, centred: bool
+) -> tuple[Floats, Floats, Floats, Floats, Floats, float]:
+    """Return the arrays of `PackedMixture`, and the largest shift."""
     components, dimension = means.shape
     rows, columns = round_up(components, GROUP), round_up(dimension, HALF_WIDE)
-    centre = (weights @ means).astype(np.float32)
-    scales, shifts = aligned_zeros(rows, columns), aligned_zeros(rows, columns)
-    scales[:components, :dimension] = variances**-0.5
-    shifts[:components, :dimension] = (centre - means) * scales[:components, :dimension]
-    grouped = [part[:, :dimension].reshape(-1, GROUP, dimension) for part in (scales, shifts)]
-    groups = np.ascontiguousarray(np.concatenate(grouped, axis=1).transpose(0, 2, 1))
-    peaks = np.full(rows, -np.inf, np.float32)
-    peaks[:components] = np.log2(weights) - 0.5 * np.log2(2 * np.pi * variances).sum(axis=1)
-    return PackedMixture(centre, scales[:components], shifts[:components], groups, peaks)
+    mean, centre = np.zeros(dimension), np.empty(dimension, np.float32)
+    for k in range(components * centred):
+        for d in range(dimension):
+            mean[d] += weights[k] * means[k, d]
+    for d in range(dimension):
+        centre[d] = mean[d]
+    scales, shifts = scratch(components, columns), scratch(components, columns)
+    groups = np.zeros((rows // GROUP, dimension, 2 * GROUP), np.float32)
+    peaks, farthest = np.full(rows, -np.inf, np.float32), 0.0
+    for k in range(components):
+        log_volume, volume = dimension * math.log2(2 * math.pi), 1.0
+        for d in range(dimension):
+            scales[k, d] = 1 / math.sqrt(variances[k, d])
+            shifts[k, d] = (centre[d] - means[k, d]) * scales[k, d]
+        for d in range(dimension):
+            groups[k // GROUP, d, k % GROUP] = scales[k, d]
+            groups[k // GROUP, d, GROUP + k % GROUP] = shifts[k, d]
+            farthest, volume = max(farthest, abs(shifts[k, d])), volume * variances[k, d]
+            if not 1e-100 < volume < 1e100:  # one logarithm serves many dimensions
+                log_volume, volume = log_volume + math.log2(volume), 1.0
+        peaks[k] = math.log2(weights[k]) - (log_volume + math.log2(volume)) / 2
+    return centre, scales, shifts, groups, peaks, farthest
 
 
 @step
@@ -183,8 +221,7 @@ def inverse_of_heaviest(weights: Floats) -> float:
 
 @step
 def add_block(
-    rows: Floats,
-    joints: Floats,
+    block: tuple[Floats, Floats, int, Floats],
     share: Vector,
     least: Vector,
     per_weight: float,
@@ -193,28 +230,31 @@ def add_block(
     reached: NDArray[np.int64],
     sums: tuple[Doubles, Doubles, Doubles],
 ) -> None:
-    """Add the γ = ``joints`` · ``share`` that are not negligible. Empty moments are skipped."""
-    counts, first, second = sums
+    """Add the γ = ``joints`` · ``share`` that are not negligible. Empty moments are skipped.
+
+    ``block`` is the rows, the joints, the lane of the first row, and room for the γ.
+    """
+    (rows, joints, lane, kept), (counts, first, second) = block, sums
     dimension = first.shape[1]
     # Listing the components that the block reaches takes no branch for the processor to guess.
     length = 0
     for k in range(len(counts)):
-        posterior = load(joints, (k, 0), BLOCK) * share
+        posterior = load(joints, (k, lane), BLOCK) * share
         cut = least * np.float32(min(1, UNREACHED + counts[k] * per_weight))
-        store(joints, (k, 0), simd.where_less(cut, posterior, posterior, 0))
+        store(kept, (k, 0), simd.where_less(cut, posterior, posterior, 0))
         mask = simd.lanes_above(posterior, cut)
         reached[length, 0], reached[length, 1] = k, mask
         length += mask != 0
     for i in range(length):
         k, mask = reached[i, 0], reached[i, 1]
-        counts[k] += simd.total(load(joints, (k, 0), BLOCK))
+        counts[k] += simd.total(load(kept, (k, 0), BLOCK))
         for d in range(0, dimension - HALF_WIDE, WIDE):
             scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
-            _add_moments(rows, joints, mask, (k, d), scale, shift, first, second)
+            _add_moments(rows, kept, mask, (k, d), scale, shift, first, second)
         if dimension % WIDE:
             at = (k, dimension - HALF_WIDE)
             half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
-            _add_moments(rows, joints, mask, at, half_scale, half_shift, first, second)
+            _add_moments(rows, kept, mask, at, half_scale, half_shift, first, second)
 
 
 @kernel
@@ -261,5 +301,7 @@ def add_statistics(
         if len(rivals):
             share *= own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
         least = weight * negligible
-        add_block(rows, joints, share, least, per_weight, scales, shifts, reached, sums)
+        add_block(
+            (rows, joints, 0, joints), share, least, per_weight, scales, shifts, reached, sums
+        )
     return log_likelihood

@@ -114,7 +114,9 @@ def add_listed(
         log_likelihood += simd.total(weight * logs)
         share = weight * own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
         least = weight * negligible
-        add_block(rows, joints, share, least, per_weight, scales, shifts, reached, sums)
+        add_block(
+            (rows, joints, 0, joints), share, least, per_weight, scales, shifts, reached, sums
+        )
     return log_likelihood
 
 

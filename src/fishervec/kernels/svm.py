@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from fishervec.kernels.compiler import Floats, In2, Indices, Out2, kernel
+from fishervec.kernels.compiler import Floats, In1, In2, Indices, Out2, kernel
 
 MAX_PASSES = 1000
 
 
 def solve_duals(
-    gram: Floats, signs: Floats, costs: Floats, tolerance: float
+    gram: Floats, signs: Floats, costs: Floats, tolerance: float, offsets: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Minimise ½‖w‖² + Σ cost · max(0, 1 − sign · w·x)² for each row of ``signs`` and ``costs``.
 
     An example of cost 0 takes no part, but is scored: cross-validation needs no copy of ``gram``.
+    Nor does centring: ``offsets[i] + offsets[j]`` is added to each of its entries.
     ``tolerance`` bounds the largest violation of the optimality conditions, in margins.
     Returns the coefficients a of w = Σ a·x and the scores w·x, each (problems, examples).
     """
     coefficients, scores = np.zeros((2, *signs.shape), np.float32)
+    offsets = np.zeros(len(gram), np.float32) if offsets is None else offsets
     # A new order for every pass converges many times faster than a fixed one.
     rng = np.random.default_rng(0)
     for _ in range(MAX_PASSES):
         if (
-            _descend(gram, signs, costs, rng.permutation(len(gram)), coefficients, scores)
+            _descend(gram, offsets, signs, costs, rng.permutation(len(gram)), coefficients, scores)
             < tolerance
         ):
             break
@@ -30,24 +32,34 @@ def solve_duals(
 
 @kernel
 def _descend(
-    gram: In2, signs: In2, costs: In2, order: Indices, coefficients: Out2, scores: Out2
+    gram: In2,
+    offsets: In1,
+    signs: In2,
+    costs: In2,
+    order: Indices,
+    coefficients: Out2,
+    scores: Out2,
 ) -> float:
     """Visit each example once, for all problems while its row is in cache; return the violation."""
-    worst = 0.0
+    worst, row = 0.0, np.empty(len(gram), np.float32)
     for i in order:
+        is_read, own = False, offsets[i]
         for p in range(len(signs)):
             if costs[p, i] == 0:
                 continue
             sign, ridge = signs[p, i], 0.5 / costs[p, i]
             alpha = sign * coefficients[p, i]
             gradient = sign * scores[p, i] - 1 + ridge * alpha
-            curvature = gram[i, i] + ridge
+            curvature = gram[i, i] + 2 * own + ridge
             move = max(-gradient / curvature, -alpha)
             if move == 0:
                 continue
             worst = max(worst, abs(move) * curvature)
             change = np.float32(sign * move)
             coefficients[p, i] += change
+            for j in range(0 if is_read else len(gram)):
+                row[j] = gram[i, j] + (own + offsets[j])
+            is_read = True
             for j in range(len(gram)):
-                scores[p, j] += change * gram[i, j]
+                scores[p, j] += change * row[j]
     return worst

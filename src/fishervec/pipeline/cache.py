@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import deque
 from itertools import islice
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from fishervec.data.images import ImageLike, decode
 from fishervec.data.reader import ImageReader
 from fishervec.data.repeats import fingerprint
-from fishervec.errors import InputError
+from fishervec.descriptors.base import Member
+from fishervec.descriptors.batching import raising
+from fishervec.errors import InputError, logger
 from fishervec.execution import map_range
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.encoder import ImageEncoder
-from fishervec.storage.model_file import checksum_of
+from fishervec.storage.atomic import write_atomically
+from fishervec.storage.model_file import checksum_of, model_bytes
 from fishervec.storage.signatures import SignatureStore
 
 # Raise it when a file and an encoder would give another signature, beyond rounding.
@@ -35,10 +39,11 @@ class SignatureCache:
         keys = map_range(lambda i: content_key(images.images[i]), len(images), n_jobs, "Looking up")
         self._keys = np.array(list(keys), object)
 
-    def recall(self, encoder: ImageEncoder, images: ImageReader) -> None:
+    def recall(self, donor: ImageEncoder, images: ImageReader) -> None:
         """Take the notes on the images that are stored, so that nothing needs to decode them."""
         keys = self._keys[images.numbers].tolist()
-        images.noted |= self._store.fill(identity_of(encoder), keys, images.notes._asdict())
+        for identity in {identity_of(donor), identity_of(donor, in_color=False)}:
+            images.noted |= self._store.fill(identity, keys, images.notes._asdict())
 
     def encode_all(self, encoder: ImageEncoder, images: ImageReader) -> tuple[Floats, int]:
         """Return the signatures, and how many of them were stored already. Store the others."""
@@ -47,29 +52,39 @@ class SignatureCache:
         columns = images.notes._asdict() | {"signatures": signatures}
         found = self._store.fill(identity, keys.tolist(), columns)
         images.noted[:], missing = found, np.flatnonzero(~found).tolist()
-        if missing and not (path := self._store.section(identity) / "encoder.fv").exists():
-            encoder.save(path)
 
-        def encode(index: int) -> int | None:
-            row = missing[index]
-            encoder.encode(images.read(row), signatures[row])
+        def encode(row: int, member: Member) -> int | None:
+            encoder.encode(member, signatures[row])
             # A file that changed while it was read must not be stored under its former key.
             is_file = isinstance(image := images.images[row], str | os.PathLike)
             return row if keys[row] and (not is_file or content_key(image) == keys[row]) else None
 
-        done = map_range(encode, len(missing), self._n_jobs, "Encoding")
+        done = raising(encoder.map_images(encode, images, rows=missing))
         storable = (row for row in done if row is not None)
         size = int(np.clip(_SHARD_BYTES // signatures[0].nbytes, 1, _MOST_IN_A_SHARD))
-        while rows := list(islice(storable, size)):
-            paths = np.array([_path_of(images.images[row]) for row in rows])
-            shard = {name: column[rows] for name, column in columns.items()} | {"paths": paths}
-            self._store.add(identity, keys[rows].tolist(), shard)
+        try:
+            if missing and not (path := self._store.section(identity) / "encoder.fv").exists():
+                write_atomically(path, model_bytes(encoder))
+            while rows := list(islice(storable, size)):
+                paths = np.array([_path_of(images.images[row]) for row in rows])
+                shard = {name: column[rows] for name, column in columns.items()} | {"paths": paths}
+                self._store.add(identity, keys[rows].tolist(), shard)
+        except OSError as error:
+            logger.warning(
+                "The cache cannot be written to, so it will lack some images (%s)", error
+            )
+            deque(storable, maxlen=0)
         return signatures, int(found.sum())
 
 
-def identity_of(encoder: ImageEncoder) -> str:
+def identity_of(encoder: ImageEncoder, in_color: bool = True) -> str:
     """Hash all that shapes a signature. The recipe's name and the number of threads do not."""
-    return checksum_of([REVISION, *(getattr(encoder, name) for name in encoder._learnt)])[:32]
+    channels = {
+        name: (descriptor, encoder.encoders_[name])
+        for name, descriptor in encoder.descriptors_.items()
+        if in_color or not descriptor.uses_color
+    }
+    return checksum_of([REVISION, encoder.pixels_, encoder.depth_, channels])[:32]
 
 
 def content_key(image: ImageLike) -> str:

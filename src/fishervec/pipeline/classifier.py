@@ -14,11 +14,11 @@ from fishervec.checks import check_array, check_choice, check_kind, check_whole,
 from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.data.images import ImageLike, as_images
 from fishervec.data.labels import FORMS, as_classes, read_labels, read_truth, write_labels
-from fishervec.data.raster import Pixels
 from fishervec.data.reader import ImageReader, leave_out
 from fishervec.data.repeats import count_seen
+from fishervec.descriptors.base import Member
+from fishervec.descriptors.batching import map_images
 from fishervec.errors import InputError
-from fishervec.execution import map_range
 from fishervec.kernels.compiler import Doubles
 from fishervec.metrics.outcome import Outcome
 from fishervec.metrics.ranking import CONVENTIONS
@@ -29,7 +29,6 @@ from fishervec.pipeline.per_class import PerClassScorer
 from fishervec.pipeline.recipe import RecipeLike
 from fishervec.pipeline.training import Training
 from fishervec.storage.component import Component, RandomState
-from fishervec.storage.model_file import write_model
 
 if TYPE_CHECKING:
     from fishervec.report.explanation import Explanation
@@ -200,27 +199,25 @@ class ImageClassifier(ClassifierMixin, Component):
             write_report(Path(report), outcome, figures, convention, reader, self.n_jobs)
         return figures
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to one file, which `fishervec.load` reads."""
-        check_is_fitted(self)
-        write_model(Path(path), self)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.classifier_tags.multi_label = False, True
+        return tags
 
     def _predict_each(self, reader: ImageReader) -> Iterator[Doubles | InputError]:
-        def predict_one(index: int) -> Doubles | InputError:
-            try:
-                image = reader.read(index)
-            except InputError as error:
-                return error
+        def predict(_: int, image: Member) -> Doubles:
             return self._probabilities(self._logits(image))
 
-        return map_range(predict_one, len(reader), self.n_jobs, "Predicting")
+        return map_images(
+            predict, reader, self.encoder_.descriptors_.values(), self.n_jobs, "Predicting"
+        )
 
     def _probabilities(self, logits: Doubles) -> Doubles:
         if not np.isfinite(logits).all():
             raise InputError("the model is damaged: its scores are not numbers")
         return probabilities(logits, self.label_form_ == "single")
 
-    def _logits(self, image: Pixels) -> Doubles:
+    def _logits(self, image: Member) -> Doubles:
         if self._per_class:
             return self._per_class.logits(image)
         signature = np.zeros(self.encoder_.n_features_out_, np.float32)
@@ -268,6 +265,9 @@ class ImageClassifier(ClassifierMixin, Component):
 
 def _encoder_of(model: object) -> ImageEncoder:
     if not isinstance(model, ImageClassifier | ImageEncoder):
-        raise InputError("vocabulary must be a fitted model; fishervec.load reads one from a file")
+        raise InputError(
+            "vocabulary must be a fitted model, as fishervec.load reads from a file: an "
+            f"ImageClassifier or an ImageEncoder, not a {type(model).__name__}"
+        )
     check_is_fitted(model)
     return model.encoder_ if isinstance(model, ImageClassifier) else model

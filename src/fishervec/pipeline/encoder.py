@@ -1,10 +1,8 @@
 """From images to signatures, through all of a recipe's channels."""
 
 import copy
-import os
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,15 +15,16 @@ from fishervec.data.images import ImageLike, as_images, check_pixels
 from fishervec.data.levels import DEPTHS
 from fishervec.data.raster import Pixels
 from fishervec.data.reader import ImageReader, Notes
-from fishervec.descriptors.grid import GridDescriptor
+from fishervec.descriptors.base import Batch, Descriptor, Member
+from fishervec.descriptors.batching import Result, map_images, raising
 from fishervec.descriptors.layout import POSITION_SIZE
+from fishervec.descriptors.sets import Sets, concatenate
 from fishervec.encoders.base import MAX_SIGNATURE, SetEncoder
-from fishervec.errors import InputError, logger, naming
-from fishervec.execution import map_ordered, map_range
+from fishervec.errors import InputError, UnreadableImagesError, logger, naming
+from fishervec.execution import map_ordered, track
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.recipe import MAX_CHANNELS, RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
-from fishervec.storage.model_file import write_model
 
 # The images that vocabularies are learnt from are decoded once, and held for all channels.
 _SAMPLE_PIXELS = 20_000_000
@@ -76,8 +75,7 @@ class ImageEncoder(TransformerMixin, Component):
         reader.depth, in_color = _depth_and_color(notes := reader.notes.take(chosen))
         if len(set(notes.depths.tolist()) - {0}) > 1:
             sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
-        descriptors: dict[str, GridDescriptor] = {}
-        encoders: dict[str, SetEncoder[Any]] = {}
+        descriptors: dict[str, Descriptor] = {}
         for name, (descriptor, encoder) in recipe.channels.items():
             seed = int(rng.integers(2**31))
             for part in (descriptor, encoder):
@@ -85,9 +83,12 @@ class ImageEncoder(TransformerMixin, Component):
                     part.set_params(random_state=seed, n_jobs=self.n_jobs)
             if in_color or not descriptor.uses_color:
                 with naming(f"channel {name}"):
-                    encoders[name] = encoder.fit(descriptor.fit_transform(sample))
-                descriptors[name] = descriptor
+                    descriptors[name] = descriptor.fit(sample)
         _check_any_left(descriptors)
+        encoders: dict[str, SetEncoder[Any]] = {}
+        for name, sets in _describe_sample(descriptors, sample, self.n_jobs).items():
+            with naming(f"channel {name}"):
+                encoders[name] = recipe.channels[name][1].fit(sets)
         self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders
         self.depth_: int | None = reader.depth
         self._prepare()
@@ -109,14 +110,23 @@ class ImageEncoder(TransformerMixin, Component):
     def encode_all(self, images: ImageReader) -> Floats:
         signatures = np.empty((len(images), self.n_features_out_), np.float32)
 
-        def encode(index: int) -> None:
-            self.encode(images.read(index), signatures[index])
-
-        list(map_range(encode, len(images), self.n_jobs, "Encoding"))
+        deque(
+            raising(self.map_images(lambda row, own: self.encode(own, signatures[row]), images)),
+            maxlen=0,
+        )
         return signatures
 
-    def encode(self, image: Pixels, out: Floats, channels: Iterable[str] | None = None) -> None:
-        """Write all or some channels of a signature, for an image that is read and resized."""
+    def map_images(
+        self,
+        work: Callable[[int, Member], Result],
+        images: ImageReader,
+        stage: str = "Encoding",
+        rows: Sequence[int] | None = None,
+    ) -> Iterator[Result | UnreadableImagesError]:
+        return map_images(work, images, self.descriptors_.values(), self.n_jobs, stage, rows)
+
+    def encode(self, image: Member, out: Floats, channels: Iterable[str] | None = None) -> None:
+        """Write all or some channels of a signature."""
         for name in self.columns_ if channels is None else channels:
             blocks = self.descriptors_[name].blocks(image)
             self.encoders_[name].encode(blocks, out[self.columns_[name]])
@@ -129,7 +139,7 @@ class ImageEncoder(TransformerMixin, Component):
         unread = [index for index in chosen if not images.noted[index]]
         deque(map_ordered(images.read, unread, n_jobs, "Reading"), maxlen=0)
         encoder.depth_, in_color = _depth_and_color(images.notes.take(chosen))
-        if in_color and not colored:
+        if in_color and not any(part.sees_color for part in self.descriptors_.values()):
             logger.warning("The vocabulary has no colour channel, so colour will not be used")
         for name in [] if in_color else colored:
             del encoder.descriptors_[name], encoder.encoders_[name]
@@ -145,10 +155,10 @@ class ImageEncoder(TransformerMixin, Component):
         channels = {name: (self.descriptors_[name], own) for name, own in self.encoders_.items()}
         return draw_words(channels, self.reader(images), self.n_jobs)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted encoder to one file, which `fishervec.load` reads."""
-        check_is_fitted(self)
-        write_model(Path(path), self)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
 
     def _prepare(self) -> None:
         check_pixels(self.pixels_)
@@ -158,7 +168,7 @@ class ImageEncoder(TransformerMixin, Component):
             raise InputError("each channel needs one descriptor and one encoder")
         check_whole("the number of channels", len(self.encoders_), 1, MAX_CHANNELS)
         for name, descriptor in self.descriptors_.items():
-            check_kind("a channel's descriptor", descriptor, GridDescriptor)
+            check_kind("a channel's descriptor", descriptor, Descriptor)
             check_kind("a channel's encoder", self.encoders_[name], SetEncoder)
             self.encoders_[name].check_inputs(descriptor.dimension, POSITION_SIZE)
         sizes = {name: encoder.n_features_out_ for name, encoder in self.encoders_.items()}
@@ -172,6 +182,20 @@ def side_by_side(sizes: Mapping[str, int]) -> tuple[dict[str, slice], int]:
         columns[name], end = slice(end, end + size), end + size
     check_whole("the length of a signature", end, 1, MAX_SIGNATURE)
     return columns, end
+
+
+def _describe_sample(
+    descriptors: Mapping[str, Descriptor], sample: list[Pixels], n_jobs: int | None
+) -> dict[str, Sets]:
+    """A network's tokens are dear and few, so they are computed once for all channels, and held."""
+    held: dict[str, list[Any]] = {name: [] for name, own in descriptors.items() if own.is_dear}
+    size = max(int(own.batch_size) for own in descriptors.values())
+    starts = range(0, len(sample) if held else 0, size)
+    for start in track(starts, len(starts), "Describing"):
+        for member in Batch(sample[start : start + size], n_jobs):
+            for name, sets in held.items():
+                sets.append(concatenate(list(descriptors[name].blocks(member))))
+    return {name: held.get(name) or own.transform(sample) for name, own in descriptors.items()}
 
 
 def _choose_sample(images: ImageReader, rng: np.random.Generator) -> list[int]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fishervec.data.images import ImageLike
 from fishervec.data.labels import find_class
+from fishervec.descriptors.base import Member
 from fishervec.encoders.base import SetEncoder
 from fishervec.encoders.per_class import ClassEncoder
 from fishervec.encoders.shares import share_out
@@ -21,20 +22,20 @@ Writers = Mapping[str, SetEncoder[Any] | ClassEncoder]
 def explain(model: "ImageClassifier", image: ImageLike, label: object) -> Explanation:
     index = None if label is None else find_class(label, model.classes_)
     encoder, per_class = model.encoder_, model._per_class
-    pixels = encoder.reader([image]).read(0)
+    member = Member.alone(encoder.reader([image]).read(0), model.n_jobs)
     used = [name for name, weight in model.channel_weights_.items() if weight or per_class]
     signature = np.zeros(model.classifier_.shape[1], np.float32)
 
     def measure(writers: Writers) -> dict[str, Any]:
         pooled = {}
         for name in used:
-            pooled[name] = writers[name].measure(encoder.descriptors_[name].blocks(pixels))
+            pooled[name] = writers[name].measure(encoder.descriptors_[name].blocks(member))
             writers[name].write(pooled[name], signature[model.columns_[name]])
         return pooled
 
     writers: Writers = encoder.encoders_
     pooled = {} if per_class else measure(writers)
-    logits = per_class.logits(pixels) if per_class else model.classifier_.logits(signature)
+    logits = per_class.logits(member) if per_class else model.classifier_.logits(signature)
     chances = model._probabilities(logits)
     index = int(chances.argmax()) if index is None else index
     if per_class:
@@ -45,9 +46,9 @@ def explain(model: "ImageClassifier", image: ImageLike, label: object) -> Explan
     channels = {}
     for name, columns in model.columns_.items():
         # Describing the image again costs less than holding all its descriptors would.
-        blocks = encoder.descriptors_[name].blocks(pixels) if name in used else ()
+        blocks = encoder.descriptors_[name].blocks(member) if name in used else ()
         parts = encoder.encoders_[name], writers[name], pooled.get(name, {})
         channels[name] = share_out(*parts, contributions[columns], blocks)
     bias += sum(own.unshared for own in channels.values())
     facts = model.classes_[index].item(), float(chances[index]), float(logits[index]), float(bias)
-    return Explanation(*facts, pixels, channels)
+    return Explanation(*facts, member.image, channels)

@@ -2,19 +2,16 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
-from fishervec.errors import InputError
 from fishervec.pipeline.classifier import ImageClassifier
-from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS, INNER_PARTS
+from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS, OTHERS
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.storage.model_file import read_model
 
-_TYPES = (ImageClassifier, ImageEncoder, *DESCRIPTORS, *ENCODERS, *CLASSIFIERS, *INNER_PARTS)
+_TYPES = (ImageClassifier, ImageEncoder, *DESCRIPTORS, *ENCODERS, *CLASSIFIERS, *OTHERS)
 
 
-def load(path: str | os.PathLike[str]) -> ImageClassifier | ImageEncoder:
-    """Read a model written by ``save`` or ``fishervec train``. Nothing in the file is run."""
-    model = read_model(Path(path), {kind.__name__: kind for kind in _TYPES})
-    if not isinstance(model, ImageClassifier | ImageEncoder):
-        raise InputError(f"{path}: holds a {type(model).__name__}, which is only part of a model")
-    return model
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read an estimator written by ``save`` or ``fishervec train``. Nothing in the file is run."""
+    return read_model(Path(path), {kind.__name__: kind for kind in _TYPES})

@@ -6,9 +6,10 @@ import numpy as np
 
 from fishervec.classifiers.linear import LinearClassifier
 from fishervec.data.labels import Targets
-from fishervec.data.raster import Pixels
 from fishervec.data.reader import ImageReader
 from fishervec.densities.gaussian import GaussianVocabulary
+from fishervec.descriptors.base import Member
+from fishervec.descriptors.batching import raising
 from fishervec.encoders.per_class import (
     Adaptation,
     AssignedSet,
@@ -20,7 +21,7 @@ from fishervec.encoders.per_class import (
     hold,
 )
 from fishervec.errors import InputError
-from fishervec.execution import map_range, track
+from fishervec.execution import track
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.pipeline.encoder import ImageEncoder, side_by_side
 
@@ -40,10 +41,9 @@ def fit_per_class(
     ``targets_of`` is called once the images have been read, when their copies can be told.
     """
 
-    def assign(index: int) -> list[AssignedSet]:
-        return _assign_image(encoder, images.read(index))
-
-    rows = map_range(assign, len(images), encoder.n_jobs, "Describing")
+    rows = raising(
+        encoder.map_images(lambda _, own: _assign_image(encoder, own), images, "Describing")
+    )
     held = {
         name: HeldSets(part, sets, adaptation, encoder.n_jobs)
         for (name, part), sets in zip(
@@ -88,7 +88,7 @@ class PerClassScorer:
             for index in range(len(classifier.coef_))
         ]
 
-    def logits(self, image: Pixels) -> Doubles:
+    def logits(self, image: Member) -> Doubles:
         assigned = _assign_image(self._encoder, image)
         signature, logits = np.empty(self._size, np.float32), np.empty(len(self.classes))
         for index, encoders in enumerate(self.classes):
@@ -100,7 +100,7 @@ class PerClassScorer:
         return logits
 
 
-def _assign_image(encoder: ImageEncoder, image: Pixels) -> list[AssignedSet]:
+def _assign_image(encoder: ImageEncoder, image: Member) -> list[AssignedSet]:
     return [
         assign_set(part, encoder.descriptors_[name].blocks(image))
         for name, part in encoder.encoders_.items()

@@ -14,7 +14,7 @@ from fishervec.classifiers.linear import LinearClassifier, MapDecoder
 from fishervec.classifiers.svm import LinearSvm
 from fishervec.data.images import check_pixels
 from fishervec.data.text import read_text
-from fishervec.descriptors.grid import GridDescriptor
+from fishervec.descriptors.base import Descriptor
 from fishervec.encoders.base import SetEncoder
 from fishervec.encoders.per_class import Adaptation, check_adaptable
 from fishervec.encoders.words import LogLikelihood
@@ -36,7 +36,7 @@ _SET_BY_CALLER = {"n_jobs", "random_state"}
 @dataclass(frozen=True)
 class Recipe:
     pixels: int
-    channels: dict[str, tuple[GridDescriptor, SetEncoder[Any]]]
+    channels: dict[str, tuple[Descriptor, SetEncoder[Any]]]
     adaptation: Adaptation | None
     classifier: Classifier
 

@@ -10,15 +10,15 @@ from PIL import Image, ImageDraw
 
 from fishervec.data.images import to_grey
 from fishervec.data.reader import ImageReader, leave_out
-from fishervec.descriptors.grid import GridDescriptor
+from fishervec.descriptors.base import Descriptor, Member
+from fishervec.descriptors.batching import map_images
 from fishervec.descriptors.layout import POSITION_SIZE, patch_boxes
 from fishervec.encoders.base import SetEncoder, positions_of
 from fishervec.errors import InputError, printable
-from fishervec.execution import map_range
 from fishervec.kernels.compiler import Floats
 from fishervec.report.pictures import to_picture
 
-Channel = tuple[GridDescriptor, SetEncoder[Any]]
+Channel = tuple[Descriptor, SetEncoder[Any]]
 
 MAX_IMAGES = 1000  # of more, that many are taken evenly
 MAX_WORDS = 512  # of each channel
@@ -38,8 +38,11 @@ def draw_words(
     if not len(images):
         raise InputError("there are no images to take patches from")
     images = images.take(np.linspace(0, len(images) - 1, min(len(images), MAX_IMAGES), dtype=int))
-    found = list(map_range(lambda i: _search(channels, images, i), len(images), n_jobs, "Looking"))
-    faults = {index: own for index, own in enumerate(found) if isinstance(own, str)}
+    descriptors = [descriptor for descriptor, _ in channels.values()]
+    found: list[Any] = list(
+        map_images(lambda _, own: _search(channels, own), images, descriptors, n_jobs, "Looking")
+    )
+    faults = {index: str(own) for index, own in enumerate(found) if isinstance(own, InputError)}
     rows = leave_out(faults, len(images), allowed=True)
 
     wanted, headings, top = defaultdict(list), [], 0
@@ -53,7 +56,7 @@ def draw_words(
             if best[winner, word, 0] > -np.inf:
                 square, within = np.array([divmod(word, _COLUMNS), divmod(rank, _ACROSS)])
                 y, x = square * _PITCH + within * (_PATCH + 1) + (top + _HEADING, _GAP)
-                wanted[rows[winner]].append((best[winner, word, 1:], descriptor.uses_color, (x, y)))
+                wanted[rows[winner]].append((best[winner, word, 1:], descriptor.sees_color, (x, y)))
         top += _HEADING + math.ceil(words / _COLUMNS) * _PITCH
 
     sheet = Image.new("RGB", (_COLUMNS * _PITCH + _GAP, top), _BACKGROUND)
@@ -71,16 +74,12 @@ def draw_words(
     return sheet
 
 
-def _search(channels: Mapping[str, Channel], images: ImageReader, index: int) -> list[Floats] | str:
+def _search(channels: Mapping[str, Channel], image: Member) -> list[Floats]:
     """For each channel and word, how well it likes this image's best patch, and where that is."""
-    try:
-        pixels = images.read(index)
-    except InputError as error:
-        return str(error)
     found = []
     for descriptor, encoder in channels.values():
         best = np.full((encoder.n_words, 1 + POSITION_SIZE), -np.inf, np.float32)
-        for block in descriptor.blocks(pixels):
+        for block in descriptor.blocks(image):
             rows, liking = encoder.favourites(encoder.features(block))
             better = liking > best[:, 0]
             best[better] = np.column_stack([liking, positions_of(block)[rows]])[better]

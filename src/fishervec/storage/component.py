@@ -1,9 +1,12 @@
 """The base of everything that can be named in a recipe or stored in a model."""
 
+import os
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_whole
 
@@ -12,6 +15,15 @@ class Component(BaseEstimator):
     """A scikit-learn estimator that declares what it learns, and can check itself."""
 
     _learnt: ClassVar[tuple[str, ...]] = ()  # the attributes that a file must hold
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it, fitted, to one file that `fishervec.load` reads. The file holds no pickle."""
+        from fishervec.storage.model_file import write_model
+
+        check_is_fitted(self)
+        self._check_settings()
+        self._prepare()  # a setting that was changed since fitting would make the file unusable
+        write_model(Path(path), self)
 
     def _check_settings(self) -> None:
         """Raise `InputError` unless the constructor's arguments are usable."""

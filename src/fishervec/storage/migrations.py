@@ -27,7 +27,10 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         "ImageClassifier": {"learnt": {"fingerprints": None}},
         "ImageEncoder": {"learnt": {"depth": 16}},
     },
-    5: {"ImageClassifier": {"learnt": {"thresholds": None, "estimate": None}}},
+    5: {
+        "ImageClassifier": {"learnt": {"thresholds": None, "estimate": None}},
+        "GaussianVocabulary": {"learnt": {"n_samples_seen": 0}},
+    },
 }
 FORMAT_VERSION = max(_ADDED)
 

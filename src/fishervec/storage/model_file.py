@@ -31,7 +31,7 @@ _MALFORMED = (
     ArithmeticError,
     RecursionError,
 )
-_RUNTIME_SETTINGS = {"n_jobs"}  # say how to compute, not what
+_RUNTIME_SETTINGS = {"n_jobs", "device"}  # say how to compute, not what
 
 
 def check_model_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -46,6 +46,10 @@ def checksum_of(parts: Any) -> str:
 
 def write_model(path: Path, model: Component) -> None:
     check_model_output(path)
+    write_atomically(path, model_bytes(model))
+
+
+def model_bytes(model: Component) -> bytes:
     arrays: Arrays = {}
     tree = _flatten(model, "model", arrays)
     header = {
@@ -54,7 +58,7 @@ def write_model(path: Path, model: Component) -> None:
         "sha256": _checksum(tree, arrays),
         "model": tree,
     }
-    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(header)}))
+    return safetensors.numpy.save(arrays, {_KEY: json.dumps(header)})
 
 
 def read_model(path: Path, types: Types) -> Component:
@@ -110,6 +114,7 @@ def _flatten(value: Any, name: str, arrays: Arrays | None) -> Any:
                 "learnt": {
                     key[:-1]: _flatten(getattr(value, key), f"{name}.{key[:-1]}", arrays)
                     for key in value._learnt
+                    if arrays is not None  # as a setting, it is only a pattern to be cloned
                 },
             }
         case np.ndarray() if arrays is not None and value.dtype.kind in "fi":
@@ -128,9 +133,9 @@ def _flatten(value: Any, name: str, arrays: Arrays | None) -> Any:
     return value
 
 
-def _rebuild(node: Any, arrays: Arrays, types: Types) -> Any:
+def _rebuild(node: Any, arrays: Arrays | None, types: Types) -> Any:
     match node:
-        case {"array": name}:
+        case {"array": name} if arrays is not None:
             return arrays.pop(name)  # if used again and again, a small file could fill the memory
         case {"items": items}:
             return {key: _rebuild(item, arrays, types) for key, item in items.items()}
@@ -141,15 +146,17 @@ def _rebuild(node: Any, arrays: Arrays, types: Types) -> Any:
     return node
 
 
-def _rebuild_component(node: Any, arrays: Arrays, types: Types) -> Component:
+def _rebuild_component(node: Any, arrays: Arrays | None, types: Types) -> Component:
     if node["type"] not in types:
         raise InputError(f"holds a {node['type']}, which fishervec {__version__} does not have")
     kind = types[node["type"]]
     # Were a missing setting filled in from today's default, the model could change with it.
-    if set(node["settings"]) != set(kind().get_params(deep=False)) - _RUNTIME_SETTINGS:
+    if set(node["settings"]) != set(kind._get_param_names()) - _RUNTIME_SETTINGS:
         raise InputError(f"the settings of its {node['type']} are not those of this format")
-    component = kind(**{k: _rebuild(v, {}, {}) for k, v in node["settings"].items()})
+    component = kind(**{k: _rebuild(v, None, types) for k, v in node["settings"].items()})
     component._check_settings()
+    if arrays is None:
+        return component
     for key in kind._learnt:
         setattr(component, key, _rebuild(node["learnt"][key[:-1]], arrays, types))
     component._prepare()

@@ -28,6 +28,7 @@ STORE_VERSION = 1
 Columns = Mapping[str, NDArray[Any]]  # each has a row for each image
 
 _MARKER = "fishervec-store.json"
+_SHARDS = "[0-9a-f]" * 32 + ".npz"
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -66,7 +67,7 @@ class SignatureStore:
         for row, key in enumerate(keys):
             rows_of[key.encode()].append(row)
         found = np.zeros(len(keys), bool)
-        for path in sorted((self.path / identity).glob("*.npz")):
+        for path in sorted((self.path / identity).glob(_SHARDS)):
             with _passing_over_faults(path), zipfile.ZipFile(path) as shard:
                 stored = _read(shard, "keys").tolist()
                 pairs = [
@@ -99,9 +100,12 @@ def _passing_over_faults(shard: Path) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # zipfile and its decompressors raise many kinds
-        logger.warning("%s cannot be read, so its images are encoded again (%s)", shard, error)
+        fate = "cannot be read"
         if not isinstance(error, OSError):
-            shard.unlink(missing_ok=True)
+            with suppress(OSError):
+                shard.unlink()
+                fate = "was damaged and is removed"
+        logger.warning("%s %s, so its images are encoded again (%s)", shard, fate, error)
 
 
 def _check_marker(marker: Path) -> None:

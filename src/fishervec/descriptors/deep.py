@@ -1,0 +1,176 @@
+"""The patch tokens of a pretrained vision transformer."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from fishervec.checks import check_kind, check_list, check_real, check_whole
+from fishervec.data.images import ImageLike, check_pixels, to_rgb
+from fishervec.data.raster import Raster
+from fishervec.data.resizing import resize
+from fishervec.descriptors.base import Batch, Descriptor, Member
+from fishervec.descriptors.layout import Block, Grid, PatchSize, find_positions
+from fishervec.descriptors.network import Network, open_network
+from fishervec.descriptors.sets import DescriptorSet
+from fishervec.errors import InputError
+
+MAX_TOKENS = 16_384  # of one image at one scale: attention takes the square of their number
+
+_MOST_LAYERS = _MOST_SCALES = 16
+
+
+class DeepTokens(Descriptor):
+    """One token for each patch of an image, from a pretrained network. It needs the extra ``deep``.
+
+    The image keeps its proportions, to the nearest whole patch. Only safetensors weights are read,
+    and no code that comes with a model is run.
+
+    Parameters
+    ----------
+    model : str or path
+        A name on the Hugging Face hub, or a folder: DINOv2, DINOv3, ViT, DeiT, CLIP or SigLIP.
+    revision : str, optional
+        A branch, tag or commit on the hub.
+    layers : sequence of int
+        Whose tokens are put side by side. 1 is the first block, and -1 the last.
+    scales : sequence of float
+        The factors by which the image is reduced. Each adds its own tokens.
+    pixels : int, optional
+        Bring each image to about this many pixels first.
+    batch_size : int
+        Of this many images, those of one size go through the network together.
+    device : str, optional
+        A torch device. The default is "cuda" if there is one, or else "cpu". It is not saved.
+    n_jobs : int, optional
+        Torch's threads; -1 is all cores. They and the batches change the result only by rounding.
+
+    Attributes
+    ----------
+    digest_ : str
+        A hash of the weights. Once fitted, it refuses to work with any others.
+    """
+
+    _learnt = ("digest_", "width_")
+    is_dear = True
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "facebook/dinov2-small",
+        *,
+        revision: str | None = None,
+        layers: Sequence[int] = (-1,),
+        scales: Sequence[float] = (1,),
+        pixels: int | None = None,
+        batch_size: int = 8,
+        device: str | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.model = model
+        self.revision = revision
+        self.layers = layers
+        self.scales = scales
+        self.pixels = pixels
+        self.batch_size = batch_size
+        self.device = device
+        self.n_jobs = n_jobs
+
+    @property
+    def sees_color(self) -> bool:
+        return True
+
+    @property
+    def dimension(self) -> int:
+        return self.width_ * len(self.layers)
+
+    def fit(self, images: Iterable[ImageLike] = (), y: object = None) -> Self:
+        """Load the network, and note which weights it has. The images are not read."""
+        self._check_settings()
+        network = self._open()
+        self.digest_: str = network.digest
+        self.width_: int = network.width
+        return self
+
+    def _frozen(self) -> Self:
+        # As with the other descriptors, a user need not call `fit`.
+        ready = self if self.__sklearn_is_fitted__() else type(self)(**self.get_params()).fit()
+        return Descriptor._frozen(ready)
+
+    def _open(self) -> Network:
+        network = open_network(os.fspath(self.model), self.revision, self.device)
+        for layer in self.layers:
+            check_whole("each of layers", layer, -network.depth, network.depth)
+        return network
+
+    def _sized_blocks(self, member: Member) -> Iterator[DescriptorSet]:
+        batch = member.batch
+        if (source := (self.model, self.revision, self.device)) not in batch.shared:
+            batch.shared[source] = self._open()
+        if (network := batch.shared[source]).digest != self.digest_:
+            raise InputError(
+                f"{self.model}: has the weights {network.digest}, and this was fitted with "
+                f"{self.digest_}; restore those, or fit again"
+            )
+        for scale in self.scales:
+            if (network, scale) not in batch.shared:
+                batch.shared[network, scale] = _run(network, batch, scale)
+            states, row, positions = batch.shared[network, scale][member.number]
+            values = np.hstack([network.tokens(states[layer][row]) for layer in self.layers])
+            yield DescriptorSet(values, positions)
+
+    def _check_settings(self) -> None:
+        check_kind(
+            "model",
+            os.fspath(self.model) if isinstance(self.model, os.PathLike) else self.model,
+            str,
+        )
+        check_kind("revision", self.revision or "", str)
+        check_list("layers", self.layers, _MOST_LAYERS)
+        for layer in self.layers:
+            check_whole("each of layers", layer, -1000, 1000)
+        check_list("scales", self.scales, _MOST_SCALES)
+        for scale in self.scales:
+            check_real("each of scales", scale, 1, 256)
+        check_whole("batch_size", self.batch_size, 1, 4096)
+        if self.pixels is not None:
+            check_pixels(self.pixels)
+
+    def _prepare(self) -> None:
+        check_kind("the hash of the weights", self.digest_, str)
+        check_whole("the width of a token", self.width_, 1, 2**16)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+def _run(network: Network, batch: Batch, scale: float) -> dict[int, tuple[Any, int, Any]]:
+    """For each image: the states of its group, its row in them, and its tokens' positions."""
+    patch, groups, found = network.patch, defaultdict(list), {}
+    for member in batch:
+        rows, columns = (max(round(side / scale / patch), 1) for side in member.image.shape[:2])
+        if rows * columns > MAX_TOKENS:
+            raise InputError(
+                f"the image would have {rows * columns:,} tokens, and up to {MAX_TOKENS:,} are "
+                f"taken; reduce it with pixels, such as pixels={224**2}"
+            )
+        groups[rows * patch, columns * patch].append(member)
+    for size, members in groups.items():
+        states = network.run(
+            np.array([_stretch(own.image, *size) for own in members]), batch.n_jobs
+        )
+        for row, member in enumerate(members):
+            reduction = math.sqrt(math.prod(member.image.shape[:2]) / math.prod(size))
+            grid = Grid(*size, patch, PatchSize(patch, patch, patch), reduction)
+            found[member.number] = states, row, find_positions(Block((grid,), 0, grid.rows))
+    return found
+
+
+def _stretch(image: Any, height: int, width: int) -> Any:
+    bands = np.atleast_3d(image)
+    resized = resize(Raster(bands.shape, lambda rows, columns: bands[rows, columns]), height, width)
+    return to_rgb(resized[..., 0] if image.ndim == 2 else resized)

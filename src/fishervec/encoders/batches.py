@@ -1,0 +1,76 @@
+"""Encoding a list of sets, in which a run of small ones costs one call."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fishervec.descriptors.sets import BLOCK_ROWS, LazySets, Sets, map_sets, split
+from fishervec.errors import naming
+from fishervec.execution import count_threads, map_ordered
+from fishervec.kernels.compiler import Floats
+
+if TYPE_CHECKING:
+    from fishervec.encoders.base import SetEncoder
+
+_PLAIN = (np.ndarray, np.memmap)
+_SMALL = 2**15  # values, up to which copying a set costs less than calling for it
+_RUN = 2**17  # values
+_TASKS_PER_THREAD, _LONGEST_TASK = 8, 4096
+
+
+def encode_all(encoder: "SetEncoder[Any]", sets: Sets, first: int = 0) -> Floats:
+    """Errors number the sets from ``first``."""
+    out = np.empty((len(sets), encoder.n_features_out_), np.float32)
+    if isinstance(sets, LazySets):
+        list(map_sets(lambda i, blocks: encoder.encode(blocks, out[i]), sets, encoder.n_jobs))
+        return out
+    count = len(sets)
+    size = min(count // (count_threads(encoder.n_jobs) * _TASKS_PER_THREAD) + 1, _LONGEST_TASK)
+    tasks = [range(start, min(start + size, count)) for start in range(0, count, size)]
+    list(
+        map_ordered(
+            lambda task: _encode_some(encoder, sets, task, first, out),
+            tasks,
+            encoder.n_jobs,
+            "Encoding",
+        )
+    )
+    return out
+
+
+def _encode_some(
+    encoder: "SetEncoder[Any]", sets: Sets, task: range, first: int, out: Floats
+) -> None:
+    run: list[NDArray[Any]] = []
+    kind, held, small = None, 0, _SMALL * encoder.takes_runs
+    is_lazy = not isinstance(sets, list | tuple | np.ndarray)  # and may use one buffer for all
+
+    def encode_one(index: int, item: Any) -> None:
+        with naming(f"set {first + index}"):
+            encoder.encode(split(item), out[index])
+
+    def finish_run(stop: int) -> None:
+        start = stop - len(run)
+        if run and not encoder.encode_run(run, out[start:stop]):
+            for index, item in enumerate(run, start):  # to find the one at fault
+                encode_one(index, item)
+        run.clear()
+
+    for index in task:
+        item: Any = sets[index]
+        if (
+            type(item) not in _PLAIN
+            or item.ndim != 2
+            or not 0 < item.size <= small
+            or len(item) > BLOCK_ROWS
+        ):
+            finish_run(index)
+            encode_one(index, item)
+            continue
+        if held > _RUN or kind != (item.dtype, item.shape[1]):
+            finish_run(index)
+            kind, held = (item.dtype, item.shape[1]), 0
+        run.append(item.copy() if is_lazy else item)
+        held += item.size
+    finish_run(task.stop)
