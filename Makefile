@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint oracles benchmark experiments perronnin2007 leborgne2011
+.PHONY: demo test test-all lint oracles benchmark benchmark-grid experiments perronnin2007 leborgne2011
 
 demo: $(VENV)/demo.installed
 	rm -rf build/demo
@@ -12,7 +12,7 @@ demo: $(VENV)/demo.installed
 test: $(VENV)/dev.installed
 	$(BIN)/pytest -m "not slow"
 
-test-all: $(VENV)/dev.installed
+test-all: $(VENV)/dev.installed $(VENV)/deep.installed
 	$(BIN)/pytest
 
 lint: $(VENV)/dev.installed
@@ -32,6 +32,9 @@ benchmark: $(VENV)/dev.installed oracles
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.insight $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.recipe_2007 $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.parts_2011 $(DATA)
+
+benchmark-grid: $(VENV)/dev.installed oracles
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.grid
 
 experiments: perronnin2007 leborgne2011
 

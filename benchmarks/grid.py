@@ -39,14 +39,15 @@ def draw(dimension, components, count):
 
 
 def contest(ours, peers, work, probes):
-    """Return our seconds, and the name and seconds of the fastest peer."""
+    """Return our best seconds, and the name and seconds of the fastest peer."""
     if work > PROBE_WORK:
         tried = race({name: partial(peer, probes) for name, peer in peers.items()}, 1)[0]
         peers = {name: peers[name] for name in tried if tried[name] < 1.5 * min(tried.values())}
     contestants = {"fishervec": ours, **peers}
-    start, seconds = time.perf_counter(), race(contestants, 1)[0]
-    if rounds := min(int(2 / (time.perf_counter() - start)), 51):
-        seconds = race(contestants, rounds)[0]
+    seconds = race(contestants, 1)[0]
+    if (spent := sum(seconds.values())) < 10:  # then the first touch of memory would count
+        rounds = [race(contestants, 1)[0] for _ in range(np.clip(int(1 / spent), 1, 50))]
+        seconds = {name: min(own[name] for own in [seconds, *rounds]) for name in seconds}
     own = seconds.pop("fishervec")
     return own, *min(seconds.items(), key=lambda item: item[1])
 

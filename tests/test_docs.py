@@ -23,6 +23,14 @@ def test_python_examples(page, home):
     assert fv.load("photos.fv").predict(["photo.jpg"]).tolist() == ["down"]
 
 
+def test_the_examples_of_own_descriptors(home):
+    pytest.importorskip("cv2")
+    (home / "photos").symlink_to(home)
+    Image.new("L", (48, 48)).save("train/down/blank.png")
+    exec("\n".join(examples("docs/own-descriptors.md", "python")), found := {})
+    assert found["vectors"][:-1].any() and not found["vectors"][-1].any()
+
+
 def test_both_example_tables_say_the_same(tmp_path):
     for name in "abc":
         (tmp_path / f"{name}.jpg").touch()

@@ -130,3 +130,94 @@ def test_the_sample_is_bounded_and_threads_change_nothing():
 def test_unusable_data_are_refused(x, message):
     with pytest.raises(fv.InputError, match=message):
         fv.GaussianVocabulary(4).fit(x)
+
+
+def test_it_converts_to_and_from_scikit_learn_and_agrees_with_it():
+    x = samples.draw(9000, *samples.mixture(5, 7)).astype(float)
+    for kind in ("diag", "spherical"):
+        theirs = GaussianMixture(5, covariance_type=kind, random_state=0).fit(x)
+        ours = fv.GaussianVocabulary.from_sklearn(theirs)
+        assert_allclose(ours.predict_proba(x), theirs.predict_proba(x), atol=1e-4)
+        assert (ours.predict(x) == theirs.predict(x)).mean() > 0.999
+        assert_allclose(ours.to_sklearn().score_samples(x), theirs.score_samples(x))
+    assert ours.bic(x) == pytest.approx(ours.to_sklearn().bic(x), abs=0.1)
+    with pytest.raises(fv.InputError, match="covariance_type"):
+        fv.GaussianVocabulary.from_sklearn(GaussianMixture(2).fit(x))
+
+
+def test_bic_finds_the_number_of_components():
+    x = samples.draw(3000, *SEPARATED)
+    assert np.argmin([fv.GaussianVocabulary(k).fit(x).bic(x) for k in range(1, 7)]) + 1 == 3
+
+
+def test_samples_follow_the_mixture():
+    model = fv.GaussianVocabulary.from_parameters(*SEPARATED)
+    x, components = model.sample(50_000)
+    assert_allclose(np.bincount(components) / len(x), SEPARATED[0], atol=0.01)
+    assert_allclose([x[components == k].mean(axis=0) for k in range(3)], SEPARATED[1], atol=0.05)
+    assert_allclose([x[components == k].var(axis=0) for k in range(3)], SEPARATED[2], rtol=0.05)
+    assert_array_equal(model.sample(5)[0], model.sample(5, random_state=0)[0])
+
+
+@pytest.mark.parametrize("count", [2000, 20_000])
+def test_a_weight_is_a_repeat(count):
+    x = samples.draw(count, *SEPARATED)
+    repeats = np.random.default_rng(0).integers(0, 3, count) * (1 + 4 * (x[:, 0] < -4))
+    x[repeats == 0] = np.nan
+    weighted = fv.GaussianVocabulary(3, tol=0).fit(x, sample_weight=repeats)
+    repeated = fv.GaussianVocabulary(3, tol=0).fit(x.repeat(repeats, axis=0))
+    for ours, expected in zip(weighted.mixture, repeated.mixture, strict=True):
+        assert_allclose(
+            ours[weighted.means_[:, 0].argsort()],
+            expected[repeated.means_[:, 0].argsort()],
+            atol=1e-3,
+        )
+    assert weighted.score(x, sample_weight=repeats) == pytest.approx(
+        repeated.score(x.repeat(repeats, axis=0)), abs=1e-4
+    )
+
+
+def test_batches_of_any_size_give_one_gaussian_the_mean_and_variance_of_all(tmp_path):
+    x = samples.draw(3000, *SEPARATED) + np.linspace(0, 9, 3000)[:, None] + 10_000
+    model = fv.GaussianVocabulary(1)
+    for batch in np.split(x, [100, 101, 101, 2000]):
+        model.partial_fit(batch).save(tmp_path / "words.fv")
+        model = fv.load(tmp_path / "words.fv")
+    assert_allclose(model.mixture[1:], [[x.mean(axis=0)], [x.var(axis=0)]], atol=1e-3)
+    assert model.n_samples_seen_ == 3000
+
+
+def test_a_stream_comes_near_a_whole_fit():
+    weights, means, variances = samples.mixture(8, 6)
+    x, new = samples.draw(40_000, weights, 3 * means, variances).reshape(2, -1, 6)
+    model = fv.GaussianVocabulary(8).fit(x[:200])
+    first = model.score(new)
+    for batch in np.split(x[200:], 99):
+        model.partial_fit(batch)
+    whole = fv.GaussianVocabulary(8).fit(x).score(new)
+    assert whole - model.score(new) < (whole - first) / 2
+
+
+def test_statistics_are_the_sums_and_add_up():
+    mixture = samples.mixture(5, 7)
+    x, model = samples.draw(20_000, *mixture), fv.GaussianVocabulary.from_parameters(*mixture)
+    parts = [model.statistics(own) for own in np.split(x, [10, 10, 9000])]
+    for sums in sum(parts), parts[0] + parts[2] + parts[3], model.statistics(x):
+        for found, expected in zip(
+            (sums.counts, sums.first, sums.second), reference.statistics(x, *mixture), strict=True
+        ):
+            assert_allclose(found, expected, rtol=1e-4, atol=0.02)
+        assert sums.log_likelihood / sums.total == pytest.approx(
+            reference.log_densities(x, *mixture).mean()
+        )
+    with pytest.raises(fv.InputError, match="different vocabularies"):
+        parts[0] + fv.GaussianVocabulary(5).fit(x).statistics(x)
+
+
+def test_em_in_one_kernel_equals_em_on_threads(monkeypatch):
+    x = samples.draw(3000, *samples.mixture(6, 5))
+    whole = fv.GaussianVocabulary(6).fit(x)
+    monkeypatch.setattr("fishervec.densities.em.BLOCK_ROWS", 0)
+    stepped = fv.GaussianVocabulary(6).fit(x)
+    assert whole.n_iter_ == stepped.n_iter_ < 20
+    assert_allclose(whole.means_, stepped.means_, atol=1e-5)

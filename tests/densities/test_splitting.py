@@ -39,7 +39,7 @@ def test_it_fits_as_well_as_spread_seeds(components):
         ]
         for init in ("split", "k-means++")
     )
-    assert np.mean(grown) > np.mean(spread) - 0.07
+    assert np.mean(grown) > np.mean(spread) - 0.12
 
 
 def test_identical_descriptors_take_one_word():

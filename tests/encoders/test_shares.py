@@ -15,6 +15,7 @@ ENCODERS = [
     fv.FisherVector(5, gradients=ALL, convention="perronnin2007", power=1, l2=False),
     fv.FisherVector(5, gradients=["weights", "deviations"], normalization="none"),
     fv.FisherVector(5, gradients=["means"], pyramid=[(1, 1), (2, 2)]),
+    fv.FisherVector(5, convention="scikit-image"),
     fv.BagOfWords(5, power=0.5),
     fv.BagOfWords(5, assignment="hard"),
     fv.LogLikelihood(5),
@@ -73,6 +74,16 @@ def test_shares_on_a_class_vocabulary(kind):
     writer = ClassEncoder(encoder, encoder.vocabulary_.adapt(described(300, 3).values + 0.1))
     writer.size = encoder.cell_size(10)
     check_against_single_descriptors(encoder, writer, 1)
+
+
+def test_vlads_terms_are_each_descriptors_offset():
+    encoder, given = (
+        fv.Vlad(5, intra_normalize=False, l2=False).fit([described(900)]),
+        described(30),
+    )
+    multipliers = np.random.default_rng(0).normal(size=encoder.n_features_out_)
+    expected = encoder.transform(given.values[:, None]) @ multipliers
+    assert_allclose(encoder.term_weigher(multipliers, 30)(given), expected, atol=1e-3)
 
 
 def test_terms_in_a_range_are_scaled_as_the_signature_is():

@@ -9,8 +9,9 @@ from fishervec.densities.em import Fitting
 from fishervec.descriptors.sets import DescriptorSet
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles
-from fishervec.kernels.em import split_into, spread_above, spread_seeds
+from fishervec.kernels.em import split_into, spread_above
 from fishervec.kernels.mixture import FARTHEST, Mixture
+from fishervec.kernels.seeds import spread_seeds
 
 STARTS = ("k-means++", "split")
 
@@ -101,16 +102,16 @@ class Seeding:
         """Return means that are spread out, and each dimension's mean square about the nearest."""
         size = max(min(_POOL * max(count, _FEWEST_COMPONENTS), _LARGE_POOL), _LEAST_POOL * count)
         pool = self._subset(sample, size, by_weight=True).values
-        points = np.empty(pool.shape, np.float32)
-        np.subtract(pool, mean, out=points)
-        points *= variances.max() ** -0.5  # so that no square overflows or vanishes
-        first, draws = (
-            self._rng.integers(len(pool)),
-            self._rng.random((count - 1, 2 + int(math.log(count)))),
-        )
-        seeds, owners = spread_seeds(points, int(first), draws)
-        gaps = np.subtract(pool, pool[owners], dtype=np.result_type(pool, np.float32))
-        local = np.einsum("ij,ij->j", gaps, gaps, dtype=np.float64, casting="same_kind") / len(pool)
+        points, centre = pool, mean.astype(np.float32)
+        if pool.dtype != np.float32:
+            points, centre = (
+                np.subtract(pool, mean, out=np.empty(pool.shape, np.float32)),
+                0 * centre,
+            )
+        first = int(self._rng.integers(len(pool)))
+        draws = self._rng.random((count - 1, 2 + int(math.log(count))))
+        gain = min(variances.max() ** -0.5, 1e37)
+        seeds, local = spread_seeds(np.ascontiguousarray(points), centre, gain, first, draws)
         return pool[seeds].astype(np.float64, order="C"), local
 
     def _settle(self, mixture: Mixture, schedule: Sequence[tuple[int, bool]]) -> Mixture:

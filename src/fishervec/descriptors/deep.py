@@ -52,9 +52,11 @@ class DeepTokens(Descriptor):
     ----------
     digest_ : str
         A hash of the weights. Once fitted, it refuses to work with any others.
+    commit_ : str or None
+        Where the hub has them, whatever is published under that name later.
     """
 
-    _learnt = ("digest_", "width_")
+    _learnt = ("digest_", "commit_", "width_")
     is_dear = True
 
     def __init__(
@@ -89,8 +91,9 @@ class DeepTokens(Descriptor):
     def fit(self, images: Iterable[ImageLike] = (), y: object = None) -> Self:
         """Load the network, and note which weights it has. The images are not read."""
         self._check_settings()
-        network = self._open()
+        network = self._open(self.revision)
         self.digest_: str = network.digest
+        self.commit_: str | None = network.commit
         self.width_: int = network.width
         return self
 
@@ -99,16 +102,16 @@ class DeepTokens(Descriptor):
         ready = self if self.__sklearn_is_fitted__() else type(self)(**self.get_params()).fit()
         return Descriptor._frozen(ready)
 
-    def _open(self) -> Network:
-        network = open_network(os.fspath(self.model), self.revision, self.device)
+    def _open(self, revision: str | None) -> Network:
+        network = open_network(os.fspath(self.model), revision, self.device)
         for layer in self.layers:
             check_whole("each of layers", layer, -network.depth, network.depth)
         return network
 
     def _sized_blocks(self, member: Member) -> Iterator[DescriptorSet]:
         batch = member.batch
-        if (source := (self.model, self.revision, self.device)) not in batch.shared:
-            batch.shared[source] = self._open()
+        if (source := (self.model, self.commit_, self.device)) not in batch.shared:
+            batch.shared[source] = self._open(self.commit_)
         if (network := batch.shared[source]).digest != self.digest_:
             raise InputError(
                 f"{self.model}: has the weights {network.digest}, and this was fitted with "
@@ -140,6 +143,7 @@ class DeepTokens(Descriptor):
 
     def _prepare(self) -> None:
         check_kind("the hash of the weights", self.digest_, str)
+        check_kind("the commit of the weights", self.commit_ or "", str)
         check_whole("the width of a token", self.width_, 1, 2**16)
 
     def __sklearn_tags__(self) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from xxhash import xxh3_128
 
 from fishervec.errors import InputError, some
@@ -37,7 +38,7 @@ _running = fork_safe_lock()  # torch's threads fill the cores, and their number 
 
 class Network:
     def __init__(self, name: str, revision: str | None, device: str) -> None:
-        self.device, model = device, _load(name, revision)
+        self.device, self.commit, model = device, revision, _load(name, revision)
         self._model = getattr(model, "vision_model", model).eval()
         config = self._model.config
         self.patch, self.width = int(config.patch_size), int(config.hidden_size)
@@ -90,9 +91,10 @@ def open_network(name: str, revision: str | None, device: str | None) -> Network
 
     folder = Path(name)
     stamps = tuple((own.resolve(), own.stat().st_mtime_ns) for own in sorted(folder.glob("*.*")))
+    device = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     with _running:
         return _open(
-            name, revision, str(device or ("cuda" if torch.cuda.is_available() else "cpu")), stamps
+            name, None if folder.is_dir() else _find_commit(name, revision), device, stamps
         )
 
 
@@ -104,30 +106,31 @@ def _open(name: str, revision: str | None, device: str, stamps: object) -> Netwo
 
 def _load(name: str, revision: str | None) -> Any:
     import torch
-    from safetensors import SafetensorError
     from transformers import AutoModel, PreTrainedConfig
 
-    try:
-        with _quietly():
-            settings = PreTrainedConfig.get_config_dict(name, revision=revision)[0]
-            _check_config(settings)
-            model, report = AutoModel.from_pretrained(
-                name,
-                revision=revision,
-                trust_remote_code=False,
-                use_safetensors=True,
-                attn_implementation="sdpa",  # a model's own choice may be code on the hub
-                dtype=torch.float32,
-                output_loading_info=True,
-            )
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        reason = " ".join(str(error).split())
-        raise InputError(f"{name}: cannot be loaded from a folder or the hub: {reason}") from error
+    with _quietly(), _loading(name):
+        settings = PreTrainedConfig.get_config_dict(name, revision=revision)[0]
+        _check_config(settings)
+        model, report = AutoModel.from_pretrained(
+            name,
+            revision=revision,
+            trust_remote_code=False,
+            use_safetensors=True,
+            attn_implementation="sdpa",  # a model's own choice may be code on the hub
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
     if missing := sorted(filter(_is_used, report["missing_keys"])):
         raise InputError(f"{name}: lacks the weights {some(missing)}")
     return model
+
+
+def _find_commit(name: str, revision: str | None) -> str:
+    """The hub's cache keeps each commit's files in a folder of that name."""
+    from transformers.utils import cached_file
+
+    with _loading(name):
+        return Path(cached_file(name, "config.json", revision=revision)).parent.name
 
 
 def _check_config(settings: dict[str, Any]) -> None:
@@ -150,13 +153,22 @@ def _read_normalization(name: str, revision: str | None) -> tuple[Floats, Floats
 
     settings = _IMAGENET
     if not Path(name).is_dir() or any(Path(name).glob("*processor_config.json")):
-        try:
+        with _loading(name):
             settings = (
                 settings | ImageProcessingMixin.get_image_processor_dict(name, revision=revision)[0]
             )
-        except OSError as error:
-            raise InputError(f"{name}: its preprocessor_config.json cannot be read") from error
     return np.array(settings["image_mean"], np.float32), np.array(settings["image_std"], np.float32)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{name}: cannot be loaded from a folder or the hub: {reason}") from error
 
 
 @contextmanager

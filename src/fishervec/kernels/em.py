@@ -4,9 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fishervec.kernels import simd
 from fishervec.kernels.compiler import (
     Double,
     Doubles,
@@ -17,12 +15,8 @@ from fishervec.kernels.compiler import (
     Sums1,
     Sums2,
     kernel,
-    round_up,
-    scratch,
 )
 from fishervec.kernels.mixture import add_statistics, lay_out_mixture
-from fishervec.kernels.simd import broadcast, load, store
-from fishervec.kernels.target import WIDE
 
 NEGLIGIBLE = 1e-4  # such posteriors move a parameter far less than sampling noise does
 
@@ -132,45 +126,3 @@ def iterate(
             return iteration + 1
         previous = likelihood
     return max_iter
-
-
-@kernel
-def spread_seeds(points: In2, first: int, draws: InDoubles2) -> tuple[NDArray[np.int64], ...]:
-    """Greedy k-means++, with a row of uniform ``draws`` for each seed after the first.
-
-    Return the rows of the seeds, and of each point's nearest one.
-    """
-    count, dimension = points.shape
-    # Points lie in lanes. A panel stays in cache for all the candidates.
-    padded = round_up(count, WIDE)
-    panels = scratch(padded // WIDE * dimension, WIDE)
-    for t in range(count):
-        for d in range(dimension):
-            panels[t // WIDE * dimension + d, t % WIDE] = points[t, d]
-    nearest, trials = scratch(1, padded)[0], scratch(draws.shape[1], padded)
-    nearest[:count] = np.inf
-    seeds, owners = np.empty(len(draws) + 1, np.int64), np.zeros(count, np.int64)
-    candidates, costs = np.full(len(trials), first), np.empty(len(trials))
-    cumulative = np.empty(count)
-    for seed in range(len(seeds)):
-        costs.fill(0)
-        for t in range(0, padded, WIDE):
-            for trial in range(len(trials)):
-                distance, row = broadcast(0, WIDE), t // WIDE * dimension
-                for d in range(dimension):
-                    gap = load(panels, (row + d, 0), WIDE) - points[candidates[trial], d]
-                    distance += gap * gap
-                distance = simd.minimum(distance, load(nearest, t, WIDE))
-                store(trials, (trial, t), distance)
-                costs[trial] += simd.total(distance)
-        best, running = 0, 0.0
-        for trial in range(len(trials)):
-            best = trial if costs[trial] < costs[best] else best
-        seeds[seed] = candidates[best]
-        for t in range(count):
-            owners[t] = seeds[seed] if trials[best, t] < nearest[t] else owners[t]
-            nearest[t] = trials[best, t]
-            cumulative[t] = running = running + nearest[t]
-        for trial in range(len(trials) if seed < len(draws) else 0):
-            candidates[trial] = np.searchsorted(cumulative, draws[seed, trial] * running)
-    return seeds, owners

@@ -1,0 +1,90 @@
+"""Greedy k-means++."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fishervec.kernels import simd
+from fishervec.kernels.compiler import (
+    Doubles,
+    Floats,
+    In1,
+    In2,
+    InDoubles2,
+    kernel,
+    round_up,
+    scratch,
+    step,
+)
+from fishervec.kernels.mixture import BLOCK, HALF_WIDE, read_block
+from fishervec.kernels.simd import broadcast, load, store
+from fishervec.kernels.target import WIDE
+
+
+@step
+def _try_seed(panel: Floats, seed: Floats, nearest: Floats, out: Floats) -> float:
+    """Write a block's squared distances, were this seed added, and return their sum."""
+    cost = 0.0
+    for t in range(0, BLOCK, WIDE):
+        distance = broadcast(0, WIDE)
+        for d in range(len(seed)):
+            gap = load(panel, (d, t), WIDE) - seed[d]
+            distance += gap * gap
+        distance = simd.minimum(distance, load(nearest, t, WIDE))
+        store(out, t, distance)
+        cost += simd.total(distance)
+    return cost
+
+
+@kernel
+def spread_seeds(
+    points: In2, centre: In1, gain: float, first: int, draws: InDoubles2
+) -> tuple[NDArray[np.int64], Doubles]:
+    """Return the seeds' rows, and each dimension's mean square about the nearest seeds.
+
+    There is a row of uniform ``draws`` for each seed after the first: one for each candidate.
+    ``gain`` brings the points' spread near 1, so that no square overflows or vanishes.
+    """
+    count, dimension = points.shape
+    padded, height = round_up(count, BLOCK), round_up(dimension, HALF_WIDE)
+    # Points lie in lanes. A panel stays in cache for all the candidates.
+    rows, panels = scratch(BLOCK, height), scratch(padded // BLOCK * height, BLOCK)
+    for start in range(0, count, BLOCK):
+        panel = panels[start // BLOCK * height :]
+        read_block(points, start, centre, rows, panel)
+        for d in range(dimension):
+            store(panel, (d, 0), load(panel, (d, 0), BLOCK) * gain)
+    nearest, trials = scratch(1, padded)[0], scratch(draws.shape[1], padded)
+    nearest[:count].fill(np.inf)
+    seeds, owners = np.empty(len(draws) + 1, np.int64), np.zeros(count, np.int64)
+    candidates, costs = np.full(len(trials), first), np.empty(len(trials))
+    places, cumulative = scratch(len(trials), dimension), np.empty(count)
+
+    for seed in range(len(seeds)):
+        tried = len(trials) if seed else 1
+        for trial in range(tried):
+            costs[trial] = 0
+            for d in range(dimension):
+                places[trial, d] = (points[candidates[trial], d] - centre[d]) * gain
+        for start in range(0, count, BLOCK):
+            panel = panels[start // BLOCK * height :]
+            for trial in range(tried):
+                costs[trial] += _try_seed(
+                    panel, places[trial], nearest[start:], trials[trial, start:]
+                )
+        best, running = 0, 0.0
+        for trial in range(tried):
+            best = trial if costs[trial] < costs[best] else best
+        seeds[seed] = candidates[best]
+        for t in range(count):
+            owners[t] = seeds[seed] if trials[best, t] < nearest[t] else owners[t]
+            nearest[t] = trials[best, t]
+            cumulative[t] = running = running + nearest[t]
+        for trial in range(len(trials) if seed < len(draws) else 0):
+            candidates[trial] = np.searchsorted(cumulative, draws[seed, trial] * running)
+
+    local = np.zeros(dimension)
+    for t in range(count):
+        point, owner = points[t], points[owners[t]]
+        for d in range(dimension):
+            local[d] += np.float64(point[d] - owner[d]) ** 2 * (1 / count)
+    return seeds, local

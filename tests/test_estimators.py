@@ -1,0 +1,151 @@
+"""Every public estimator keeps scikit-learn's contract, and can be saved without pickle."""
+
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from sklearn.utils import estimator_checks
+
+import fishervec as fv
+from fishervec.descriptors import base
+from tests import samples
+
+IMAGES, LABELS = samples.textures(4, tint=samples.TINT, shape=(32, 32))
+SETS = [samples.draw(40 + n, *samples.mixture(3, 5), seed=n) + n // 4 for n in range(12)]
+ROWS = np.array([own.mean(axis=0) for own in SETS])
+
+# Each with its input, the method that is compared, and a setting to search over.
+CASES = [
+    (fv.DenseSift(bin_sizes=[4]), IMAGES, "transform", {"step": [3, 5]}),
+    (fv.PixelPatches(), IMAGES, "transform", {"size": [4, 6]}),
+    (fv.ColorStatistics(cell_sizes=[3]), IMAGES, "transform", {"step": [3, 5]}),
+    (fv.IcaFilters(4, size=4, step=3, n_patches=500), IMAGES, "transform", {"n_filters": [3, 5]}),
+    (fv.FisherVector(2, pca=np.int64(3)), SETS, "transform", {"n_components": np.arange(1, 3)}),
+    (fv.Vlad(2), SETS, "transform", {"intra_normalize": np.array([True, False])}),
+    (fv.BagOfWords(4, l2=True), SETS, "transform", {"power": np.float32([0.5, 1])}),
+    (fv.LogLikelihood(1), SETS, "transform", {"pca": [None, 1]}),
+    (fv.SplineFisherVector(3, ica=True), SETS, "transform", {"n_knots": [2, 4]}),
+    (fv.PerClassEncoder(fv.FisherVector(2)), SETS, "transform", None),
+    (fv.GaussianVocabulary(2), ROWS, "predict_proba", {"n_components": [1, 2]}),
+    (fv.Logspline(3), np.linspace(-1, 1, 12) ** 3, "pdf", {"lower": [-2, -np.inf]}),
+    (fv.SharedBoosting(50), ROWS, "predict_proba", {"n_rounds": [20, 50]}),
+    (fv.ImageEncoder(samples.SMALL_RECIPE), IMAGES, "transform", {"random_state": [1, 2]}),
+    (fv.ImageClassifier(samples.SMALL_RECIPE), IMAGES, "predict_proba", {"random_state": [1, 2]}),
+]
+NAMES = [type(case[0]).__name__ for case in CASES]
+WITHOUT_DATA = [
+    estimator_checks.check_estimator_cloneable,
+    estimator_checks.check_estimator_repr,
+    estimator_checks.check_estimator_tags_renamed,
+    estimator_checks.check_valid_tag_types,
+    estimator_checks.check_mixin_order,
+    estimator_checks.check_no_attributes_set_in_init,
+    estimator_checks.check_parameters_default_constructible,
+    estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+    estimator_checks.check_get_params_invariance,
+    estimator_checks.check_set_params,
+]
+
+
+def output(estimator, method, given):
+    return np.concatenate([np.ravel(own) for own in getattr(estimator, method)(given)])
+
+
+def test_no_estimator_is_left_out():
+    kinds = {name: getattr(fv, name) for name in fv.__all__}
+    public = {
+        name
+        for name, own in kinds.items()
+        if isinstance(own, type) and issubclass(own, BaseEstimator)
+    }
+    assert public == {*NAMES, "DeepTokens"}
+
+
+@estimator_checks.parametrize_with_checks(
+    [fv.GaussianVocabulary(1), fv.GaussianVocabulary(2), fv.SharedBoosting(200)],
+    expected_failed_checks=lambda own: (
+        {"check_sample_weight_equivalence_on_dense_data": "the seeds are drawn from the rows"}
+        if getattr(own, "n_components", 1) > 1
+        else {}
+    ),
+)
+def test_all_of_scikit_learns_checks_on_matrices(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "estimator", [*(own[0] for own in CASES), fv.DeepTokens()], ids=[*NAMES, "DeepTokens"]
+)
+def test_scikit_learns_checks_that_need_no_matrix(estimator):
+    for check in WITHOUT_DATA:
+        check(type(estimator).__name__, clone(estimator))
+
+
+@pytest.mark.parametrize(("estimator", "given", "method", "grid"), CASES, ids=NAMES)
+def test_fitting_copying_and_saving(estimator, given, method, grid, tmp_path):
+    estimator = clone(estimator)
+    before = joblib.hash((estimator.get_params(), given))
+    if estimator._learnt:
+        with pytest.raises(NotFittedError):
+            getattr(estimator, method)(given)
+        with pytest.raises(NotFittedError):
+            estimator.save(tmp_path / "unfitted.fv")
+    assert estimator.fit(given, LABELS) is estimator
+    expected = output(estimator, method, given)
+    assert joblib.hash((estimator.get_params(), given)) == before
+
+    estimator.save(tmp_path / "saved.fv")
+    joblib.dump(estimator, tmp_path / "dumped")
+    for other in (
+        fv.load(tmp_path / "saved.fv"),
+        clone(fv.load(tmp_path / "saved.fv")).fit(given, LABELS),
+        pickle.loads(pickle.dumps(estimator)),
+        joblib.load(tmp_path / "dumped", mmap_mode="r"),
+        estimator.fit(given, LABELS),
+    ):
+        assert type(other) is type(estimator)
+        assert_array_equal(output(other, method, given), expected)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "given", "method", "grid"), [own for own in CASES if own[3]], ids=str
+)
+def test_a_grid_search_over_a_pipeline(estimator, given, method, grid):
+    steps = [estimator]
+    if isinstance(estimator, base.Descriptor):
+        steps.append(fv.FisherVector(2))
+    if method == "transform":
+        steps.append(LinearSVC())
+    pipeline = make_pipeline(*steps)
+    ((name, values),) = grid.items()
+    settings = {f"{pipeline.steps[0][0]}__{name}": values}
+    folds = [(np.arange(0, 12, 2), np.arange(1, 12, 2))]
+    search = GridSearchCV(pipeline, settings, cv=folds, error_score="raise").fit(given, LABELS)
+    best = clone(pipeline).set_params(**search.best_params_).fit(given[::2], LABELS[::2])
+    assert search.best_score_ == pytest.approx(best.score(given[1::2], LABELS[1::2]))
+
+
+def test_pipelines_and_folds_never_hold_whole_sets(monkeypatch):
+    monkeypatch.delattr(base.Descriptor, "_join")  # which only a whole set needs
+    pipeline = make_pipeline(fv.DenseSift(3, [3]), fv.FisherVector(4), LinearSVC())
+    assert pipeline.fit(IMAGES, LABELS).score(IMAGES, LABELS) == 1
+    assert cross_val_score(pipeline[1:], pipeline[0].transform(IMAGES), LABELS, cv=2).min() > 0.8
+
+
+@pytest.mark.slow
+def test_a_search_in_other_processes():
+    pipeline = make_pipeline(fv.DenseSift(), fv.FisherVector(4), LinearSVC())
+    scores = [cross_val_score(pipeline, IMAGES, LABELS, cv=2, n_jobs=n) for n in (1, 2)]
+    assert_array_equal(*scores)
+
+
+def test_a_setting_that_no_longer_fits_is_not_saved(tmp_path):
+    with pytest.raises(fv.InputError, match="call fit"):
+        fv.FisherVector(2).fit(SETS).set_params(n_components=3).save(tmp_path / "m.fv")
