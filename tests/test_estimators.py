@@ -115,7 +115,8 @@ def test_fitting_copying_and_saving(estimator, given, method, grid, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "given", "method", "grid"), [own for own in CASES if own[3]], ids=str
+    ("estimator", "given", "method", "grid"),
+    [pytest.param(*own, id=type(own[0]).__name__) for own in CASES if own[3]],
 )
 def test_a_grid_search_over_a_pipeline(estimator, given, method, grid):
     steps = [estimator]
@@ -134,7 +135,7 @@ def test_a_grid_search_over_a_pipeline(estimator, given, method, grid):
 
 def test_pipelines_and_folds_never_hold_whole_sets(monkeypatch):
     monkeypatch.delattr(base.Descriptor, "_join")  # which only a whole set needs
-    pipeline = make_pipeline(fv.DenseSift(3, [3]), fv.FisherVector(4), LinearSVC())
+    pipeline = make_pipeline(fv.DenseSift(3, [3]), fv.FisherVector(1), LinearSVC())
     assert pipeline.fit(IMAGES, LABELS).score(IMAGES, LABELS) == 1
     assert cross_val_score(pipeline[1:], pipeline[0].transform(IMAGES), LABELS, cv=2).min() > 0.8
 
