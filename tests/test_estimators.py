@@ -150,3 +150,41 @@ def test_a_search_in_other_processes():
 def test_a_setting_that_no_longer_fits_is_not_saved(tmp_path):
     with pytest.raises(fv.InputError, match="call fit"):
         fv.FisherVector(2).fit(SETS).set_params(n_components=3).save(tmp_path / "m.fv")
+
+
+MANY = list(samples.draw(3000, *samples.mixture(3, 40)).reshape(300, 10, 40))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "given", "method"),
+    [
+        (fv.FisherVector(100, pca=30, normalization="range", max_samples=120), MANY, "transform"),
+        (fv.Vlad(100, pyramid=[(1, 1)], max_iter=127), MANY, "transform"),
+        (fv.BagOfWords(100, init="split"), MANY, "transform"),
+        (fv.SplineFisherVector(20, pca=20, ica=True, max_samples=127), MANY, "transform"),
+        (fv.PerClassEncoder(fv.FisherVector(70), folds=100, iterations=2), MANY, "transform"),
+        (fv.GaussianVocabulary(100, max_samples=127), np.vstack(MANY), "predict"),
+        (fv.SharedBoosting(127, max_features=30), np.vstack(MANY)[:300], "predict_proba"),
+        (fv.Logspline(9), np.vstack(MANY)[:300, 0], "pdf"),
+        (fv.DenseSift(100, [50]), [samples.clouds(300, 300)] * 2, "transform"),
+        (fv.PixelPatches(100, 20, [1, 2]), [samples.clouds(300, 300)] * 2, "transform"),
+        (fv.ColorStatistics(100, [50]), [samples.clouds(300, 300)] * 2, "transform"),
+        (
+            fv.IcaFilters(20, size=16, step=9, n_patches=127),
+            [samples.clouds(200, 200)] * 2,
+            "transform",
+        ),
+    ],
+    ids=lambda own: type(own).__name__,
+)
+def test_the_narrowest_numpy_integers_serve_as_settings(estimator, given, method):
+    def narrow(value):
+        if isinstance(value, list | tuple):
+            return list(map(narrow, value))
+        return np.int8(value) if type(value) is int and value < 128 else value
+
+    other = clone(estimator).set_params(**{k: narrow(v) for k, v in estimator.get_params().items()})
+    labels = np.arange(len(given)) % 2
+    assert_array_equal(
+        *(output(own.fit(given, labels), method, given) for own in (estimator, other))
+    )

@@ -73,6 +73,7 @@ def count_threads(n_jobs: int | None) -> int:
     """Read ``n_jobs`` as scikit-learn does: -1 is every core that this process may use."""
     if n_jobs is not None:
         check_whole("n_jobs", n_jobs, -_MAX_JOBS, _MAX_JOBS)
+        n_jobs = int(n_jobs)
     if n_jobs == 0:
         raise InputError("n_jobs cannot be 0: give a number of threads, or -1 for all cores")
     if multiprocessing.current_process().daemon:  # its pool fills the cores, and joblib would warn

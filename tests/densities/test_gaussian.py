@@ -187,6 +187,15 @@ def test_batches_of_any_size_give_one_gaussian_the_mean_and_variance_of_all(tmp_
     assert model.n_samples_seen_ == 3000
 
 
+def test_a_constant_dimension_does_not_shrink_in_a_stream():
+    x = np.insert(samples.draw(5000, *SEPARATED), 1, 3.0, axis=1)
+    model = fv.GaussianVocabulary(3).fit(x[:100])
+    before = model.variances_[:, 1]
+    for batch in np.split(x, 50):
+        model.partial_fit(batch)
+    assert_allclose(model.variances_[:, 1], before)
+
+
 def test_a_stream_comes_near_a_whole_fit():
     weights, means, variances = samples.mixture(8, 6)
     x, new = samples.draw(40_000, weights, 3 * means, variances).reshape(2, -1, 6)

@@ -118,6 +118,11 @@ def test_a_saved_model_takes_only_its_own_weights(torch, folder, tmp_path):
     write_network(torch, folder, seed=1)
     with pytest.raises(fv.InputError, match="restore those, or fit again"):
         fv.load(tmp_path / "m.fv").transform(image)
+    write_network(torch, folder)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_attention_heads": 4}))
+    with pytest.raises(fv.InputError, match="restore those"):
+        fv.load(tmp_path / "m.fv").transform(image)
     shutil.rmtree(folder)
     loaded = fv.load(tmp_path / "m.fv")  # which needs no weights
     with pytest.raises(fv.InputError, match="cannot be loaded"):
@@ -156,6 +161,12 @@ def test_nothing_that_comes_with_a_model_is_run(torch, folder):
 def test_what_cannot_work_is_refused(folder, settings, side, message):
     with pytest.raises(fv.InputError, match=message):
         fv.DeepTokens(folder, **settings).describe(np.zeros((side, side), np.uint8))
+
+
+def test_the_image_at_fault_in_a_batch_is_named(folder):
+    sets = fv.DeepTokens(folder).transform([np.eye(16), np.eye(16), np.eye(1100)])
+    with pytest.raises(fv.InputError, match="set 2: "):
+        fv.Vlad(1).fit(sets)
 
 
 def test_the_example_in_the_docs(folder, home):

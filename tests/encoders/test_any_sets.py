@@ -56,6 +56,7 @@ def test_every_container_gives_the_same(kind, tmp_path):
         [tmp_path / f"{index}.npy" for index in range(len(STACK))],
         lazy,
         (lazy[index] for index in range(len(lazy))),
+        (np.broadcast_to(lazy[index], (50, 6)) for index in range(len(lazy))),  # read-only
         dict(enumerate(STACK)).values(),
     ):
         assert_array_equal(kind(3, n_jobs=1).fit_transform(sets), expected)
@@ -128,6 +129,19 @@ def test_a_set_can_be_encoded_in_pieces(kind):
         other.statistics(whole) + pieces[0]
 
 
+@pytest.mark.parametrize("settings", [{"pca": 3}, {"ica": True}])
+def test_a_projection_heeds_the_weights(settings):
+    x, repeats = np.vstack(STACK), np.where(STACK[..., 0].ravel() > 1, 20, 1)
+    weighted, repeated = (
+        fv.SplineFisherVector(3, **settings).fit([own]).projection_
+        for own in (fv.DescriptorSet(x, None, repeats), x.repeat(repeats, axis=0))
+    )
+    assert_allclose(weighted.mean_, repeated.mean_, atol=1e-5)
+    assert_allclose(
+        *(own.components_.T @ own.components_ for own in (weighted, repeated)), atol=1e-3
+    )
+
+
 def test_changes_after_fitting_take_effect():
     encoder = fv.FisherVector(3).fit(STACK)
     encoder.transform(STACK)
@@ -144,7 +158,7 @@ def test_float32_around_ten_thousand():
 
 @pytest.mark.parametrize(
     ("dtype", "gap", "spread"),
-    [("f4", 1e4, 0.02), ("f4", 1e3, 1e-3), ("f8", 1e6, 1.0), ("f8", 1e4, 0.01)],
+    [("f4", 1e4, 0.02), ("f4", 1e3, 1e-3), ("f8", 1e6, 1.0), ("f8", 1e4, 1e-5)],
 )
 def test_two_tight_clusters_far_apart(dtype, gap, spread):
     noise = np.random.default_rng(0).normal(size=(4000, 5)) * spread

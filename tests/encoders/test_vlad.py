@@ -53,3 +53,19 @@ def test_gaussians_of_other_shapes_and_class_vocabularies_are_refused():
         fv.Vlad.from_parameters(*MIXTURE)
     with pytest.raises(fv.InputError, match="must be a FisherVector"):
         fv.PerClassEncoder(fv.Vlad(2)).fit([X] * 4, [0, 1] * 2)
+
+
+@pytest.mark.parametrize("far", [1e3, 1e4, 1e7])
+def test_a_distant_centre_does_not_blur_the_near_ones(far):
+    encoder = fv.Vlad.from_centers([[0, 0], [1, 0], [far, far]], intra_normalize=False, l2=False)
+    found = encoder.transform([[[0.1, 0.2], [far + 0.5, far]]])[0]
+    assert_allclose(found, [0.1, 0.2, 0, 0, 0.5, 0], atol=1e-3)
+
+
+def test_offsets_that_cancel_give_zeros_and_a_tie_is_shared():
+    encoder = fv.Vlad.from_centers([[0, 0], [10, 3], [4, 20]])
+    assert not encoder.transform([np.uint8([[9, 3], [11, 3]])]).any()
+    assert not fv.Vlad(2).fit_transform([np.full((9, 3), 0.1)]).any()
+    assert not fv.Vlad(20).fit_transform([X[:20]]).any()
+    tied = fv.Vlad.from_centers([[0, 0], [2, 0]], intra_normalize=False, l2=False)
+    assert_allclose(tied.transform([[[1, 1]]])[0], [0.5, 0.5, -0.5, 0.5], atol=1e-6)

@@ -158,11 +158,15 @@ class GaussianVocabulary(DensityMixin, Component):
         if not given.total:
             return self
         sums = expect(self.mixture, given, self.n_jobs, self._is_tied)
+        floor = least_variances(self.mixture, self.variance_floor)
+        # A constant dimension has no spread of its own, and would shrink with every batch.
+        floor = np.where(
+            sums.second.sum(axis=0) < 1e-6 * sums.total, self.variances_.min(axis=0), floor
+        )
         # Under the mixture that they gave, earlier descriptors have z of mean 0 and variance 1.
         earlier = self.n_samples_seen_ or sums.total
         sums.counts += earlier * self.weights_
         sums.second[...] += earlier * self.weights_[:, None]
-        floor = least_variances(self.mixture, self.variance_floor)
         mixture = maximize(self.mixture, sums, floor, len(given), self._is_tied)
         return self._adopt(mixture, self.n_iter_ + 1, earlier + sums.total)
 
@@ -277,7 +281,7 @@ class GaussianVocabulary(DensityMixin, Component):
             given = given.take(given.weights > 0)
         if len(given) <= self.max_samples:
             return given
-        return given.take(np.sort(rng.choice(len(given), self.max_samples, replace=False)))
+        return given.take(np.sort(rng.choice(len(given), int(self.max_samples), replace=False)))
 
     def _adopt(self, mixture: Mixture, iterations: int, seen: float = 0) -> Self:
         self.weights_, self.means_, self.variances_ = mixture

@@ -11,14 +11,14 @@ from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.em import split_into, spread_above
 from fishervec.kernels.mixture import FARTHEST, Mixture
-from fishervec.kernels.seeds import spread_seeds
+from fishervec.kernels.seeds import mean_squares, spread_seeds
 
 STARTS = ("k-means++", "split")
 
 _POOL, _LEAST_POOL = 16, 4  # descriptors per component to choose seeds from: the more, if few
 _LARGE_POOL = 4096
 _INFLATED = 1000  # short of this, a floor that blurs tight clusters helps classification
-_ROUNDING = 1e-13  # float32 resolves no smaller share of a variance
+_ROUNDING, _DOUBLE_ROUNDING = 1e-13, 1e-24  # the least share of a variance that a float resolves
 # Early iterations: the descriptors per component in each, and whether they are assigned hard.
 _WARM_UP = [(64, False)] * 4 + [(128, False)] * 2
 # Soft steps turn the halves along the data, but may never part them. Hard steps do.
@@ -46,7 +46,8 @@ class Seeding:
         seeds, self._local = self._seeds(sample, count, mean, variances)
         # Outliers and distant clusters inflate the overall variance, but not that about the seeds.
         # Where that is nothing, the values are discrete, and only the overall variance has a scale.
-        inflated = (variances > _INFLATED * self._local) & (self._local > _ROUNDING * variances)
+        rounding = _DOUBLE_ROUNDING if sample.values.itemsize > 4 else _ROUNDING
+        inflated = (variances > _INFLATED * self._local) & (self._local > rounding * variances)
         floor = variance_floor * np.where(inflated, self._local, variances)
 
         values, self.origin = sample.values, np.zeros_like(mean)
@@ -111,7 +112,13 @@ class Seeding:
         first = int(self._rng.integers(len(pool)))
         draws = self._rng.random((count - 1, 2 + int(math.log(count))))
         gain = min(variances.max() ** -0.5, 1e37)
-        seeds, local = spread_seeds(np.ascontiguousarray(points), centre, gain, first, draws)
+        seeds, owners = spread_seeds(
+            points := np.ascontiguousarray(points), centre, gain, first, draws
+        )
+        if pool.dtype == np.float32:
+            local = mean_squares(points, owners)
+        else:  # whose finer gaps the points have lost
+            local = np.square(np.subtract(pool, pool[owners], dtype=np.float64)).mean(axis=0)
         return pool[seeds].astype(np.float64, order="C"), local
 
     def _settle(self, mixture: Mixture, schedule: Sequence[tuple[int, bool]]) -> Mixture:

@@ -120,6 +120,10 @@ class DeepTokens(Descriptor):
         for scale in self.scales:
             if (network, scale) not in batch.shared:
                 batch.shared[network, scale] = _run(network, batch, scale)
+            if member.number not in batch.shared[network, scale]:
+                raise InputError(
+                    f"the image has over {MAX_TOKENS:,} tokens; reduce it, as with pixels={224**2}"
+                )
             states, row, positions = batch.shared[network, scale][member.number]
             values = np.hstack([network.tokens(states[layer][row]) for layer in self.layers])
             yield DescriptorSet(values, positions)
@@ -153,25 +157,24 @@ class DeepTokens(Descriptor):
 
 
 def _run(network: Network, batch: Batch, scale: float) -> dict[int, tuple[Any, int, Any]]:
-    """For each image: the states of its group, its row in them, and its tokens' positions."""
+    """For each image that is not too large: its group's states, its row, and the positions."""
     patch, groups, found = network.patch, defaultdict(list), {}
     for member in batch:
-        rows, columns = (max(round(side / scale / patch), 1) for side in member.image.shape[:2])
-        if rows * columns > MAX_TOKENS:
-            raise InputError(
-                f"the image would have {rows * columns:,} tokens, and up to {MAX_TOKENS:,} are "
-                f"taken; reduce it with pixels, such as pixels={224**2}"
-            )
-        groups[rows * patch, columns * patch].append(member)
+        if math.prod(size := _size(member.image, scale, patch)) <= MAX_TOKENS * patch**2:
+            groups[size].append(member)
     for size, members in groups.items():
         states = network.run(
             np.array([_stretch(own.image, *size) for own in members]), batch.n_jobs
         )
         for row, member in enumerate(members):
             reduction = math.sqrt(math.prod(member.image.shape[:2]) / math.prod(size))
-            grid = Grid(*size, patch, PatchSize(patch, patch, patch), reduction)
+            grid = Grid(size[0], size[1], patch, PatchSize(patch, patch, patch), reduction)
             found[member.number] = states, row, find_positions(Block((grid,), 0, grid.rows))
     return found
+
+
+def _size(image: Any, scale: float, patch: int) -> tuple[int, ...]:
+    return tuple(max(round(side / float(scale) / patch), 1) * patch for side in image.shape[:2])
 
 
 def _stretch(image: Any, height: int, width: int) -> Any:

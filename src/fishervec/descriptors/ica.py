@@ -41,19 +41,23 @@ class Ica(Pca):
         self.random_state = random_state
 
     @single_threaded_blas()
-    def fit(self, values: NDArray[Any]) -> Self:
+    def fit(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Self:
         gains = np.ones(values.shape[1], np.float32)
         if self.n_components == len(gains):
             # With no direction to drop, units do not matter, and must not pass for noise.
             ranges = np.subtract(values.max(axis=0), values.min(axis=0), dtype=np.float64)
             gains = np.ldexp(gains, -np.frexp(ranges)[1].clip(-99, 99))
-        super().fit(values := values * gains)
+        super().fit(values := values * gains, weights)
         rank = np.count_nonzero(self.variances_ > max(_NOISE * self.variances_[0], 1e-60))
         unmixing = np.zeros_like(self.components_)
         if rank:
             deviations = np.sqrt(self.variances_[:rank])
             white = self.project(values, values[:, :0])[:, :rank] / deviations.astype(np.float32)
-            start = make_rng(self.random_state).normal(size=(rank, rank))
+            start = (rng := make_rng(self.random_state)).normal(size=(rank, rank))
+            if weights is not None:
+                white = rng.choice(
+                    white, len(white), p=weights.astype(float) / weights.sum(dtype=float)
+                )
             rotation = find_rotation(white, start, self.max_iter, self.n_jobs)
             found = rotation / deviations @ self.components_[:rank]
             unmixing[:rank] = found[np.argsort(np.linalg.norm(found, axis=1))]

@@ -31,6 +31,7 @@ FAMILIES = (
 )
 
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_SHAPING = ("num_attention_heads", "hidden_act", "layer_norm_eps")  # and not seen in the weights
 _LAST_NORMS = ("layernorm", "post_layernorm", "norm")
 
 _running = fork_safe_lock()  # torch's threads fill the cores, and their number is process-wide
@@ -81,7 +82,8 @@ class Network:
             own.detach().numpy() for name, own in self._model.named_parameters() if _is_used(name)
         ]
         digests = sorted(xxh3_128(np.ascontiguousarray(own).data).digest() for own in arrays)
-        return xxh3_128(b"".join(digests)).hexdigest()
+        settings = [getattr(self._model.config, name, None) for name in _SHAPING]
+        return xxh3_128(b"".join([*digests, repr(settings).encode()])).hexdigest()
 
 
 def open_network(name: str, revision: str | None, device: str | None) -> Network:

@@ -29,19 +29,29 @@ class Pca(Component):
         self.n_jobs = n_jobs
 
     @single_threaded_blas()
-    def fit(self, values: NDArray[Any]) -> Self:
+    def fit(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Self:
         self._check_settings()
         if self.n_components > values.shape[1]:
             raise InputError(
                 f"pca is {self.n_components}, but the descriptors have {values.shape[1]} values"
             )
-        mean = values.mean(axis=0, dtype=np.float64)
+        sample = DescriptorSet(values, None, weights)
+        blocks = list(split(sample))
+        if weights is None:
+            mean = values.mean(axis=0, dtype=np.float64)
+        else:
+            mean = (
+                np.einsum("t,td->d", weights, values, dtype=float, casting="same_kind")
+                / sample.total
+            )
 
         def scatter(block: DescriptorSet) -> NDArray[np.float64]:
             centred = block.values - mean
+            if block.weights is not None:
+                centred *= np.sqrt(block.weights, dtype=np.float64)[:, None]
             return centred.T @ centred
 
-        covariance = sum(map_ordered(scatter, list(split(values)), self.n_jobs)) / len(values)
+        covariance = sum(map_ordered(scatter, blocks, self.n_jobs)) / sample.total
         variances, directions = np.linalg.eigh(covariance)
         variances = variances[::-1][: self.n_components].clip(0)
         directions = directions.T[::-1][: self.n_components]

@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, ValuesView
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -83,7 +83,7 @@ def as_sets(sets: Iterable[SetLike]) -> Sets:
 def in_batches(sets: Iterable[SetLike]) -> Iterator[list[SetLike]]:
     """Read an iterable a few sets at a time. Arrays are copied, because it may use one buffer."""
     is_one_shot = (items := iter(sets)) is sets
-    kept = (_own_copy(item) if is_one_shot else item for item in items)
+    kept = items if isinstance(sets, ValuesView) or hasattr(sets, "iloc") else map(_own_copy, items)
     if not (batch := list(islice(kept, _SETS_TOGETHER))) and is_one_shot:
         raise InputError("the generator of sets is empty: it can be read only once, so give a list")
     while batch:
@@ -164,7 +164,7 @@ def as_rows(X: Any, sample_weight: ArrayLike | None, allow_empty: bool = False) 
 def _own_copy(item: SetLike) -> SetLike:
     if isinstance(item, DescriptorSet):
         return DescriptorSet(*map(_own_copy, vars(item).values()))  # type: ignore[arg-type]
-    return item.copy() if isinstance(item, np.ndarray) and item.flags.writeable else item
+    return item.copy() if isinstance(item, np.ndarray) and not isinstance(item, np.memmap) else item
 
 
 def _open(path: str | os.PathLike[str]) -> NDArray[Any]:

@@ -94,9 +94,9 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         """Learn the projection and the density from a sequence of (T, D) sets."""
         self._check_settings()
         rng, sets = make_rng(self.random_state), as_sets(sets)
-        sample = sample_sets(sets, self.max_samples, rng, self.n_jobs)
+        sample = sample_sets(sets, int(self.max_samples), rng, self.n_jobs)
         if projection := self._new_projection(sample.values.shape[1], rng):
-            projection.fit(sample.values)
+            projection.fit(sample.values, sample.weights)
         self._learn(self._features(sample, projection), rng)
         self.projection_: Pca | None = projection
         self._learn_scaling(sets)
@@ -240,7 +240,7 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         return size
 
     def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
-        return None if self.pca is None else Pca(self.pca, n_jobs=self.n_jobs)
+        return None if self.pca is None else Pca(int(self.pca), n_jobs=self.n_jobs)
 
     def _learn_scaling(self, sets: Sets) -> None:
         """Learn whatever needs the density."""

@@ -135,7 +135,7 @@ class FisherVector(VocabularyEncoder):
 
         def cells_of(_: int, blocks: Iterable[DescriptorSet]) -> Floats:
             pooled = whole.measure(blocks)
-            cells = np.empty((len(pooled), whole.cell_size(self.n_components)), np.float32)
+            cells = np.empty((len(pooled), whole.cell_size(self.n_words)), np.float32)
             for sums, cell in zip(pooled.values(), cells, strict=True):
                 whole.write_cell(sums, cell)
             return cells

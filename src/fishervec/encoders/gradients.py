@@ -20,6 +20,7 @@ class GradientWriter(NamedTuple):
     of_means: bool = False
     of_deviations: bool = False
     as_in_2007: bool = False
+    noise: float = 0
 
     def write(self, sums: Statistics, out: Floats) -> None:
         first, second = sums.moments

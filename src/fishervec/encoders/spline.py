@@ -119,7 +119,7 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
     def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
         if not self.ica:
             return super()._new_projection(dimension, rng)
-        return Ica(self.pca or dimension, random_state=rng, n_jobs=self.n_jobs)
+        return Ica(int(self.pca or dimension), random_state=rng, n_jobs=self.n_jobs)
 
     def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
         self._check_size(sample.values.shape[1])

@@ -5,14 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
-from fishervec.checks import check_flag, real_array
+from fishervec.checks import check_array, check_flag, real_array
 from fishervec.densities.gaussian import Codebook
 from fishervec.densities.statistics import Counting
 from fishervec.encoders.gradients import GradientWriter
 from fishervec.encoders.vocabulary import VocabularyEncoder
 from fishervec.errors import InputError
-from fishervec.kernels.mixture import Mixture
+from fishervec.kernels.mixture import FARTHEST, Mixture
+
+_PROBES = 256  # centres whose nearest neighbours are looked for
+_ROUNDING = 1e-6  # of z, for each deviation that a centre lies from the middle
 
 
 @dataclass(eq=False, repr=False)
@@ -20,7 +24,8 @@ class Vlad(VocabularyEncoder):
     """Turn each set of local descriptors into the sums of their offsets from the nearest centres.
 
     The centres are learnt by k-means. With one, this is mean pooling: the set's mean less that of
-    the training descriptors. An empty set gives zeros.
+    the training descriptors. An empty set gives zeros. A descriptor that is exactly as near to
+    several centres is shared among them.
 
     Parameters
     ----------
@@ -52,8 +57,13 @@ class Vlad(VocabularyEncoder):
     def from_centers(cls, centers: ArrayLike, **settings: Any) -> Self:
         """Make a fitted encoder from centres of shape (K, D)."""
         means = real_array("centers", centers, 2).astype(np.float64)
-        # Any variance gives the same sums. This one keeps the kernel's numbers near 1.
-        variances = np.full(means.shape, np.nan_to_num(means.var(axis=0).mean()) or 1)
+        check_array("centers", means, (None, None))
+        # The variance cancels from the sums, but float32 needs it near the scale of the gaps.
+        gaps = cdist(means[:: len(means) // _PROBES + 1], means, "sqeuclidean")
+        nearest = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+        variances = np.full(
+            means.shape, np.nan_to_num(np.median(nearest) / means.shape[1], posinf=1)
+        )
         return cls.from_parameters(
             np.full(len(means), 1 / len(means)), means, variances, **settings
         )
@@ -68,7 +78,10 @@ class Vlad(VocabularyEncoder):
     def cell_writer(self, mixture: Mixture) -> GradientWriter:
         if np.ptp(mixture.variances) or np.ptp(mixture.weights):
             raise InputError("Vlad needs equal weights and variances; use Vlad.from_centers")
-        return GradientWriter(0, mixture.weights, np.sqrt(mixture.variances).ravel(), of_means=True)
+        # Offsets that cancel must give 0, or normalising would blow up their rounding error.
+        noise = _ROUNDING * (1 + min(np.abs(self.vocabulary_.packed.shifts).max(), FARTHEST))
+        factors = np.sqrt(mixture.variances).ravel()
+        return GradientWriter(0, mixture.weights, factors, of_means=True, noise=float(noise))
 
     @property
     def normalizing(self) -> tuple[float, int, bool]:

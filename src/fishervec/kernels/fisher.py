@@ -21,9 +21,13 @@ def write_gradients(
     of_means: bool,
     of_deviations: bool,
     as_in_2007: bool,
+    noise: Double,
     out: Out1,
 ) -> None:
-    """Write the chosen blocks one after another, times T ** ``exponent`` for T = ``count``."""
+    """Write the chosen blocks one after another, times T ** ``exponent`` for T = ``count``.
+
+    A mean z below ``noise`` counts as 0.
+    """
     at, scale = 0, count**exponent
     for k in range(as_in_2007, len(weights) * of_weights):
         if as_in_2007:  # eq. 9: N − 1 terms, because the first weight is 1 less the others
@@ -33,12 +37,12 @@ def write_gradients(
         out[at] = scale * factors[at] * gradient
         at += 1
     for k in range(len(weights) * of_means):  # eq. 10
-        row, own = out[at:], factors[at:]
+        row, own, least = out[at:], factors[at:], noise * counts[k]
         # A small set reaches few components, and the others' sums need not be read.
         for d in range(0 if counts[k] else dimension):
             row[d] = 0
         for d in range(dimension if counts[k] else 0):
-            row[d] = scale * own[d] * first[k, d]
+            row[d] = 0 if abs(first[k, d]) < least else scale * own[d] * first[k, d]
         at += dimension
     for k in range(len(weights) * of_deviations):  # eq. 11
         row, own, held = out[at:], factors[at:], counts[k]

@@ -9,6 +9,7 @@ from fishervec.kernels.compiler import (
     Floats,
     In1,
     In2,
+    Indices,
     InDoubles2,
     kernel,
     round_up,
@@ -38,8 +39,8 @@ def _try_seed(panel: Floats, seed: Floats, nearest: Floats, out: Floats) -> floa
 @kernel
 def spread_seeds(
     points: In2, centre: In1, gain: float, first: int, draws: InDoubles2
-) -> tuple[NDArray[np.int64], Doubles]:
-    """Return the seeds' rows, and each dimension's mean square about the nearest seeds.
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the rows of the seeds, and of each point's nearest one.
 
     There is a row of uniform ``draws`` for each seed after the first: one for each candidate.
     ``gain`` brings the points' spread near 1, so that no square overflows or vanishes.
@@ -81,10 +82,15 @@ def spread_seeds(
             cumulative[t] = running = running + nearest[t]
         for trial in range(len(trials) if seed < len(draws) else 0):
             candidates[trial] = np.searchsorted(cumulative, draws[seed, trial] * running)
+    return seeds, owners
 
-    local = np.zeros(dimension)
-    for t in range(count):
+
+@kernel
+def mean_squares(points: In2, owners: Indices) -> Doubles:
+    """Return each dimension's mean square about the rows ``owners``."""
+    squares = np.zeros(points.shape[1])
+    for t in range(len(points)):
         point, owner = points[t], points[owners[t]]
-        for d in range(dimension):
-            local[d] += np.float64(point[d] - owner[d]) ** 2 * (1 / count)
-    return seeds, local
+        for d in range(len(point)):
+            squares[d] += np.float64(point[d] - owner[d]) ** 2 * (1 / len(points))
+    return squares

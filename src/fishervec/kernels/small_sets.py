@@ -50,6 +50,7 @@ def encode_small_sets(
     of_means: bool,
     of_deviations: bool,
     as_in_2007: bool,
+    noise: Double,
     power: float,
     group: int,
     l2: bool,
@@ -85,7 +86,7 @@ def encode_small_sets(
             add_block(block, share, present * negligible, 1.0, scales, shifts, reached, sums)
             at += size
 
-        blocks = (of_weights, of_means, of_deviations, as_in_2007)
+        blocks = (of_weights, of_means, of_deviations, as_in_2007, noise)
         write_gradients(
             counts,
             first,
