@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import time
+import timeit
 import tracemalloc
 import warnings
 from functools import partial
@@ -46,8 +47,9 @@ def contest(ours, peers, work, probes):
     contestants = {"fishervec": ours, **peers}
     seconds = race(contestants, 1)[0]
     if (spent := sum(seconds.values())) < 10:  # then the first touch of memory would count
-        rounds = [race(contestants, 1)[0] for _ in range(np.clip(int(1 / spent), 1, 50))]
-        seconds = {name: min(own[name] for own in [seconds, *rounds]) for name in seconds}
+        again = int(np.clip(1 / spent, 1, 50))
+        for name, function in contestants.items():
+            seconds[name] = min(seconds[name], *timeit.repeat(function, number=1, repeat=again))
     own = seconds.pop("fishervec")
     return own, *min(seconds.items(), key=lambda item: item[1])
 

@@ -8,7 +8,8 @@ from fishervec.execution import map_ordered, map_range, progress_listener
 
 
 def blas_threads(_=None):
-    return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+    used = (own for own in threadpool_info() if "opencv" not in own["filepath"])
+    return {own["num_threads"] for own in used if own["user_api"] == "blas"}
 
 
 def test_results_keep_their_order_when_the_first_is_slowest():

@@ -72,7 +72,7 @@ def test_long_runs_on_easy_data_stay_finite_and_right():
     [
         ([[np.nan]] * 4, {}, "NaN"),
         ([[1e300]] * 4, {}, "too large"),
-        ([1, 2, 3, 4], {}, "2-dimensional"),
+        ([1, 2, 3, 4], {}, "2D array"),
         ([[1]] * 5, {}, "labels for 4"),
         ([[1]] * 4, {"n_rounds": 0}, "n_rounds"),
         ([[1]] * 4, {"learning_rate": 2}, "learning_rate"),
@@ -84,7 +84,7 @@ def test_bad_input(x, settings, message):
 
 
 def test_new_rows_need_as_many_features():
-    with pytest.raises(fv.InputError, match="expected 12 features, not 2"):
+    with pytest.raises(fv.InputError, match="has 2 features, but SharedBoosting is expecting 12"):
         fv.SharedBoosting(1).fit(*tagged(50, 0)).predict([[1, 2]])
 
 

@@ -100,7 +100,13 @@ def test_masks_hide_padding_even_if_it_is_nan(kind):
 
 @pytest.mark.parametrize(
     "encoder",
-    [fv.FisherVector(9, pca=4), fv.FisherVector(70), fv.Vlad(5), fv.BagOfWords(6)],
+    [
+        fv.FisherVector(9, pca=4),
+        fv.FisherVector(70),
+        fv.FisherVector(2100, max_iter=1),
+        fv.Vlad(5),
+        fv.BagOfWords(6),
+    ],
     ids=repr,
 )
 def test_a_small_set_gets_the_same_bits_in_any_company(encoder):

@@ -35,6 +35,12 @@ def test_statistics_at_awkward_sizes(count, components, dimension):
     check(samples.draw(count, *mixture), mixture)
 
 
+@pytest.mark.parametrize("count", [1, 130, 512, 700])
+def test_a_large_mixture_whose_blocks_are_summed_together(count):
+    mixture = samples.mixture(70, 540)
+    check(samples.draw(count, *mixture), mixture, tolerance=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_weighted_statistics_at_random_sizes(seed):
     rng = np.random.default_rng(seed)

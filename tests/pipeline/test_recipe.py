@@ -46,7 +46,7 @@ def test_a_recipe_needs_a_number_of_pixels():
 
 
 def test_an_unknown_name_lists_the_known():
-    with pytest.raises(fv.InputError, match=r"quick: no such recipe.*default, fast"):
+    with pytest.raises(fv.InputError, match=r"quick: no such recipe.*default, dinov2, fast"):
         read_recipe("quick")
 
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fishervec.densities.em import Fitting
-from fishervec.descriptors.sets import DescriptorSet
+from fishervec.descriptors.sets import DescriptorSet, split
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.em import split_into, spread_above
 from fishervec.kernels.mixture import FARTHEST, Mixture
-from fishervec.kernels.seeds import mean_squares, spread_seeds
+from fishervec.kernels.seeds import add_offsets, mean_squares, spread_seeds
 
 STARTS = ("k-means++", "split")
 
@@ -24,7 +24,6 @@ _WARM_UP = [(64, False)] * 4 + [(128, False)] * 2
 # Soft steps turn the halves along the data, but may never part them. Hard steps do.
 _AFTER_SPLIT = [(128, False)] * 2 + [(128, True)] * 3 + [(128, False)] * 3
 _FEWEST_COMPONENTS = 64  # that subsets are sized for, and that a split vocabulary's floor is from
-_VALUES_TOGETHER = 2**15
 
 
 class Seeding:
@@ -143,12 +142,14 @@ def _mean_and_variances(values: np.ndarray) -> tuple[Doubles, Doubles]:
     """Each dimension's mean, and a variance that is above 0 even if the dimension is constant."""
     origin = values[0].astype(np.float64)  # about a data point, a constant gives exactly 0
     sums, squares = np.zeros((2, values.shape[1]))
-    rows = max(_VALUES_TOGETHER // values.shape[1], 1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(values), rows):
-            offsets = np.subtract(values[start : start + rows], origin, dtype=np.float64)
-            sums += np.einsum("ij->j", offsets)
-            squares += np.einsum("ij,ij->j", offsets, offsets)
+    if values.dtype == np.float32:
+        add_offsets(np.ascontiguousarray(values), origin, sums, squares)
+    else:
+        for block in split(values):
+            with np.errstate(over="ignore", invalid="ignore"):
+                offsets = np.subtract(block.values, origin, dtype=np.float64)
+                sums += offsets.sum(axis=0)
+                squares += np.einsum("ij,ij->j", offsets, offsets)
     if not squares.max() < 1e70:
         raise InputError("the descriptors hold NaN, infinity or values too large to square")
     mean = sums / len(values)

@@ -43,7 +43,7 @@ def _encode_some(
     encoder: "SetEncoder[Any]", sets: Sets, task: range, first: int, out: Floats
 ) -> None:
     run: list[NDArray[Any]] = []
-    kind, held, small = None, 0, _SMALL * encoder.takes_runs
+    kind, held, longest = None, 0, BLOCK_ROWS * encoder.takes_runs
     is_lazy = not isinstance(sets, list | tuple | np.ndarray)  # and may use one buffer for all
 
     def encode_one(index: int, item: Any) -> None:
@@ -62,8 +62,8 @@ def _encode_some(
         if (
             type(item) not in _PLAIN
             or item.ndim != 2
-            or not 0 < item.size <= small
-            or len(item) > BLOCK_ROWS
+            or not 0 < item.size <= _SMALL
+            or len(item) > longest
         ):
             finish_run(index)
             encode_one(index, item)

@@ -111,12 +111,10 @@ class VocabularyEncoder(SetEncoder[Statistics]):
 
     @property
     def takes_runs(self) -> bool:
-        is_plain = not self.positions and self._pyramid.n_cells == 1
-        return (
-            is_plain
-            and isinstance(self._writer, GradientWriter)
-            and not self.vocabulary_.packed.exact
+        is_plain = not (
+            self.positions or self._pyramid.n_cells > 1 or self.vocabulary_.packed.exact
         )
+        return is_plain and isinstance(self._writer, GradientWriter)
 
     def encode_run(self, sets: list[NDArray[Any]], out: Floats) -> bool:
         packed, ends = self.vocabulary_.packed, np.cumsum(list(map(len, sets)))

@@ -40,7 +40,13 @@ EVIDENCE, LOG_DENSITY, SPARE, LANE_ROWS = range(4)
 
 FARTHEST = 1024  # deviations from the centre, at which float32 leaves z an error of 1e-4
 UNREACHED = 1e-3  # the count that a component is taken to hold before it holds any
+_CACHED_SUMS = 2**15  # components times dimensions
+_TILE = 256  # dimensions, whose values of several blocks stay in cache
 _HALF_LOG2_E = 0.5 / LN2
+
+
+# The rows of some blocks; each block's γ, a row for each component; its masks; how many blocks.
+Batch = tuple[Floats, Floats, NDArray[np.int64], int]
 
 
 class Mixture(NamedTuple):
@@ -106,12 +112,24 @@ def lay_out_mixture(
 def read_block(values: Floats, start: int, centre: Floats, rows: Floats, columns: Floats) -> int:
     """Copy a block, centred, into ``rows`` and its transpose into ``columns``; return its size."""
     size, dimension = min(BLOCK, len(values) - start), len(centre)
-    whole = dimension - dimension % LANES
+    whole, flat = dimension - dimension % LANES, values.reshape(-1)
     for t in range(size):
         for d in range(0, whole, LANES):
             store(rows, (t, d), load(values, (start + t, d), LANES) - load(centre, d, LANES))
-        for d in range(whole, dimension):
-            rows[t, d] = values[start + t, d] - centre[d]
+    if whole < dimension:
+        # A vector that runs on into the next row is harmless: the padding's scales are 0.
+        for d in range(dimension - whole):
+            columns[0, d] = centre[whole + d]
+        for d in range(dimension - whole, LANES):
+            columns[0, d] = 0
+        rest = load(columns, (0, 0), LANES)
+        for t in range(size):
+            at = (start + t) * dimension + whole
+            if at + LANES <= len(flat):
+                store(rows, (t, whole), load(flat, at, LANES) - rest)
+            else:
+                for d in range(whole, dimension):
+                    rows[t, d] = values[start + t, d] - centre[d]
     for t in range(0, BLOCK, LANES):
         for d in range(0, dimension, LANES):
             simd.transpose_square(rows, (t, d), columns, (d, t))
@@ -144,10 +162,8 @@ def _log_joints(columns: Floats, t: int, groups: Floats, peaks: Floats, out: Flo
 
 
 @step
-def _add_moments(
-    rows: Floats,
-    posteriors: Floats,
-    mask: int,
+def _add_vector(
+    batch: Batch,
     index: tuple[int, int],
     scale: Vector,
     shift: Vector,
@@ -155,15 +171,17 @@ def _add_moments(
     second: Doubles,
 ) -> None:
     """Add the masked descriptors to one vector's worth of one component's sums."""
-    k, d = index
+    (rows, posteriors, masks, blocks), (k, d) = batch, index
     sum_z = sum_z2 = broadcast(0, scale)
-    while mask:
-        t = simd.lowest_bit(mask)
-        mask &= mask - 1
-        z = load(rows, (t, d), scale) * scale + shift
-        weighted = z * posteriors[k, t]
-        sum_z += weighted
-        sum_z2 += weighted * z
+    for block in range(blocks):
+        mask, own = masks[block, k], posteriors[block * masks.shape[1] + k]
+        while mask:
+            t = simd.lowest_bit(mask)
+            mask &= mask - 1
+            z = load(rows, (block * BLOCK + t, d), scale) * scale + shift
+            weighted = z * own[t]
+            sum_z += weighted
+            sum_z2 += weighted * z
     simd.add_to_doubles(first, index, sum_z)
     simd.add_to_doubles(second, index, sum_z2)
 
@@ -220,41 +238,56 @@ def inverse_of_heaviest(weights: Floats) -> float:
 
 
 @step
-def add_block(
-    block: tuple[Floats, Floats, int, Floats],
+def count_block(
+    joints: Floats,
+    lane: int,
     share: Vector,
     least: Vector,
     per_weight: float,
-    scales: Floats,
-    shifts: Floats,
+    counts: Doubles,
+    kept: Floats,
+    masks: NDArray[np.int64],
     reached: NDArray[np.int64],
-    sums: tuple[Doubles, Doubles, Doubles],
 ) -> None:
-    """Add the γ = ``joints`` · ``share`` that are not negligible. Empty moments are skipped.
-
-    ``block`` is the rows, the joints, the lane of the first row, and room for the γ.
-    """
-    (rows, joints, lane, kept), (counts, first, second) = block, sums
-    dimension = first.shape[1]
+    """Count, keep and mask the γ = ``joints`` · ``share`` that matter, from ``lane`` on."""
     # Listing the components that the block reaches takes no branch for the processor to guess.
     length = 0
     for k in range(len(counts)):
         posterior = load(joints, (k, lane), BLOCK) * share
         cut = least * np.float32(min(1, UNREACHED + counts[k] * per_weight))
         store(kept, (k, 0), simd.where_less(cut, posterior, posterior, 0))
-        mask = simd.lanes_above(posterior, cut)
-        reached[length, 0], reached[length, 1] = k, mask
-        length += mask != 0
+        masks[k], reached[length] = simd.lanes_above(posterior, cut), k
+        length += masks[k] != 0
     for i in range(length):
-        k, mask = reached[i, 0], reached[i, 1]
-        counts[k] += simd.total(load(kept, (k, 0), BLOCK))
-        for d in range(0, dimension - HALF_WIDE, WIDE):
-            scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
-            _add_moments(rows, kept, mask, (k, d), scale, shift, first, second)
-        if dimension % WIDE:
-            at = (k, dimension - HALF_WIDE)
-            half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
-            _add_moments(rows, kept, mask, at, half_scale, half_shift, first, second)
+        counts[reached[i]] += simd.total(load(kept, (reached[i], 0), BLOCK))
+
+
+@step
+def add_moments(
+    batch: Batch,
+    scales: Floats,
+    shifts: Floats,
+    reached: NDArray[np.int64],
+    first: Doubles,
+    second: Doubles,
+) -> None:
+    """Add the γ that `count_block` kept of some blocks. Empty moments are skipped."""
+    (_, _, masks, blocks), dimension, length = batch, first.shape[1], 0
+    for k in range(len(first) if dimension else 0):
+        mask, reached[length] = 0, k
+        for block in range(blocks):
+            mask |= masks[block, k]
+        length += mask != 0
+    for tile in range(0, dimension, _TILE):
+        for i in range(length):
+            k = reached[i]
+            for d in range(tile, min(tile + _TILE, dimension - HALF_WIDE), WIDE):
+                scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
+                _add_vector(batch, (k, d), scale, shift, first, second)
+    for i in range(length if dimension % WIDE else 0):
+        at = (reached[i], dimension - HALF_WIDE)
+        half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
+        _add_vector(batch, at, half_scale, half_shift, first, second)
 
 
 @kernel
@@ -285,12 +318,15 @@ def add_statistics(
     terms of a component that a small set barely reaches.
     """
     components, dimension = scales.shape
-    rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
-    joints, lanes = scratch(len(peaks), BLOCK), scratch(LANE_ROWS, BLOCK)
-    reached, sums = np.empty((components, 2), np.int64), (counts, first, second)
-    per_weight, log_likelihood = inverse_of_heaviest(weights), 0.0
+    # The sums are visited once for several blocks: the more, the less of them stays in cache.
+    together = min(8 if scales.size > _CACHED_SUMS else 3, -(-len(values) // BLOCK))
+    rows, columns = scratch(together * BLOCK, dimension), scratch(dimension, BLOCK)
+    kept, lanes = scratch(together * len(peaks), BLOCK), scratch(LANE_ROWS, BLOCK)
+    masks, reached = np.empty((together, len(peaks)), np.int64), np.empty(components, np.int64)
+    per_weight, log_likelihood, block = inverse_of_heaviest(weights), 0.0, 0
     for start in range(0, len(values), BLOCK):
-        size = read_block(values, start, centre, rows, columns)
+        joints = kept[block * len(peaks) : (block + 1) * len(peaks)]
+        size = read_block(values, start, centre, rows[block * BLOCK :], columns)
         weigh_components(columns, size, groups, peaks, hard, joints, lanes)
         for t in range(min(size, len(log_densities))):
             log_densities[start + t] = lanes[LOG_DENSITY, t]
@@ -301,7 +337,9 @@ def add_statistics(
         if len(rivals):
             share *= own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
         least = weight * negligible
-        add_block(
-            (rows, joints, 0, joints), share, least, per_weight, scales, shifts, reached, sums
-        )
+        count_block(joints, 0, share, least, per_weight, counts, joints, masks[block], reached)
+        block += 1
+        if block == together or start + size == len(values):
+            add_moments((rows, kept, masks, block), scales, shifts, reached, first, second)
+            block = 0
     return log_likelihood

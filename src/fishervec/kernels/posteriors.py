@@ -26,7 +26,8 @@ from fishervec.kernels.mixture import (
     HALF_WIDE,
     LANE_ROWS,
     LOG_DENSITY,
-    add_block,
+    add_moments,
+    count_block,
     inverse_of_heaviest,
     own_share,
     read_block,
@@ -100,7 +101,7 @@ def add_listed(
     components, dimension = scales.shape
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
     joints, lanes = scratch(components, BLOCK), scratch(LANE_ROWS, BLOCK)
-    reached, sums = np.empty((components, 2), np.int64), (counts, first, second)
+    masks, reached = np.empty((1, components), np.int64), np.empty(components, np.int64)
     per_weight, log_likelihood, entry = inverse_of_heaviest(weights), 0.0, 0
     for start in range(0, len(values), BLOCK):
         size = read_block(values, start, centre, rows, columns)
@@ -114,9 +115,8 @@ def add_listed(
         log_likelihood += simd.total(weight * logs)
         share = weight * own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
         least = weight * negligible
-        add_block(
-            (rows, joints, 0, joints), share, least, per_weight, scales, shifts, reached, sums
-        )
+        count_block(joints, 0, share, least, per_weight, counts, joints, masks[0], reached)
+        add_moments((rows, joints, masks, 1), scales, shifts, reached, first, second)
     return log_likelihood
 
 

@@ -1,4 +1,4 @@
-"""Greedy k-means++."""
+"""Greedy k-means++, and the spreads that a variance floor is made from."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,9 @@ from fishervec.kernels.compiler import (
     In1,
     In2,
     Indices,
+    InDoubles,
     InDoubles2,
+    Sums1,
     kernel,
     round_up,
     scratch,
@@ -94,3 +96,13 @@ def mean_squares(points: In2, owners: Indices) -> Doubles:
         for d in range(len(point)):
             squares[d] += np.float64(point[d] - owner[d]) ** 2 * (1 / len(points))
     return squares
+
+
+@kernel
+def add_offsets(points: In2, origin: InDoubles, sums: Sums1, squares: Sums1) -> None:
+    """Add up each dimension's offsets from ``origin``, and their squares."""
+    for point in points:
+        for d in range(len(point)):
+            offset = point[d] - origin[d]
+            sums[d] += offset
+            squares[d] += offset * offset

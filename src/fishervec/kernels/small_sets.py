@@ -23,7 +23,9 @@ from fishervec.kernels.mixture import (
     EVIDENCE,
     LANE_ROWS,
     LOG_DENSITY,
-    add_block,
+    add_moments,
+    add_statistics,
+    count_block,
     read_block,
     read_lanes,
     weigh_components,
@@ -61,17 +63,22 @@ def encode_small_sets(
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
     # Twice as wide, so that a whole vector can be read from any lane.
     joints, lanes = scratch(len(peaks), 2 * BLOCK), scratch(LANE_ROWS, 2 * BLOCK)
-    kept, reached = scratch(components, BLOCK), np.empty((components, 2), np.int64)
+    kept, reached = scratch(components, BLOCK), np.empty(components, np.int64)
+    masks = np.empty((1, components), np.int64)
     width = dimension * (of_means or of_deviations)
     counts, moments = np.zeros(components), scratch(2 * components, 2 * width).view(np.float64)
     first, second = moments[:components], moments[components:]
     at, block_start, block_end, log_likelihood = 0, 0, 0, 0.0
+    mixture, nothing = (centre, scales, shifts, groups, peaks), np.empty(0, np.float32)
     for s in range(len(ends)):
         count = ends[s] - at
-        while at < ends[s]:
-            if at == block_end:
-                block_start, block_end = at, min(ends[s], at + BLOCK)
-                for later in ends[s + 1 :]:
+        if count > BLOCK:
+            given, sums = (values[at : ends[s]], nothing, nothing), (counts, first, second)
+            log_likelihood += add_statistics(*given, *mixture, negligible, hard, *sums, nothing)
+        else:
+            if at >= block_end:
+                block_start = at
+                for later in ends[s:]:
                     if later > at + BLOCK:
                         break
                     block_end = later
@@ -79,12 +86,13 @@ def encode_small_sets(
                 weigh_components(columns, size, groups, peaks, hard, joints, lanes)
                 for t in range(size):
                     log_likelihood += lanes[LOG_DENSITY, t]
-            lane, size = at - block_start, min(ends[s], block_end) - at
-            present = read_lanes(centre[:0], 0, size, 1, lanes)
+            lane, present = at - block_start, read_lanes(nothing, 0, count, 1, lanes)
             share = present / simd.maximum(load(lanes, (EVIDENCE, lane), BLOCK), 1)
-            block, sums = (rows[lane:], joints, lane, kept), (counts, first, second)
-            add_block(block, share, present * negligible, 1.0, scales, shifts, reached, sums)
-            at += size
+            count_block(
+                joints, lane, share, present * negligible, 1.0, counts, kept, masks[0], reached
+            )
+            add_moments((rows[lane:], kept, masks, 1), scales, shifts, reached, first, second)
+        at = ends[s]
 
         blocks = (of_weights, of_means, of_deviations, as_in_2007, noise)
         write_gradients(
