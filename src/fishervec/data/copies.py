@@ -35,8 +35,8 @@ def sketch(image: Pixels) -> NDArray[np.int8]:
     It lacks the means of its rows and columns, which all pictures of a horizon share.
     """
     height, width = image.shape[:2]
-    strips = (_pooling(height) @ image.reshape(height, -1)).reshape(SKETCH_SIDE, width, -1)
-    small = strips.mean(axis=2) @ _pooling(width).T
+    rows = image.reshape(height, -1)
+    small = _pooling(height, 1) @ rows @ _pooling(width, rows.shape[1] // width).T
     return np.rint(small * (127 / max(np.abs(small).max(), 1e-3))).astype(np.int8)
 
 
@@ -75,11 +75,11 @@ def find_copies(
 
 
 @functools.lru_cache(512)
-def _pooling(length: int) -> Floats:
+def _pooling(length: int, bands: int) -> Floats:
     """Averages ``length`` pixels into the sketch's, and takes away their mean."""
     borders = np.linspace(0, length, SKETCH_SIDE + 1)
     covered = np.diff((borders[:, None] - np.arange(length)).clip(0, 1), axis=0)
-    return ((covered * SKETCH_SIDE - 1) / length).astype(np.float32)
+    return ((covered * SKETCH_SIDE - 1) / length / bands).astype(np.float32).repeat(bands, axis=1)
 
 
 def _find_partners(sketches: NDArray[np.int8], n_jobs: int | None) -> tuple[Numbers, Floats]:

@@ -138,7 +138,7 @@ def as_set(item: SetLike) -> DescriptorSet:
     weights = None if given.weights is None else real_array("weights", given.weights, 1)
     if any(part is not None and len(part) != len(values) for part in (positions, weights)):
         raise InputError("positions and weights need one row for each descriptor")
-    if weights is not None and not 0 <= weights.min() <= weights.max() <= _HEAVIEST:
+    if weights is not None and not 0 <= weights.min() <= float(weights.max()) <= _HEAVIEST:
         raise InputError(f"weights must lie between 0 and {_HEAVIEST:g}")
     if np.ndim(mask) == 2 and (hidden := mask.any(axis=1)).any():
         if (hidden != mask.all(axis=1)).any():
