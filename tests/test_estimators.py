@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
@@ -142,8 +142,11 @@ def test_pipelines_and_folds_never_hold_whole_sets(monkeypatch):
 
 @pytest.mark.slow
 def test_a_search_in_other_processes():
-    pipeline = make_pipeline(fv.DenseSift(), fv.FisherVector(4), LinearSVC())
-    scores = [cross_val_score(pipeline, IMAGES, LABELS, cv=2, n_jobs=n) for n in (1, 2)]
+    pipeline = make_pipeline(fv.DenseSift(), fv.FisherVector(4), LinearSVC(random_state=0))
+    scores = [
+        cross_val_predict(pipeline, IMAGES, LABELS, cv=2, n_jobs=n, method="decision_function")
+        for n in (1, 2)
+    ]
     assert_array_equal(*scores)
 
 

@@ -176,7 +176,7 @@ def test_the_example_in_the_docs(folder, home):
         example.replace("facebook/dinov2-small", str(folder)).replace("[6, -1]", "[1, -1]"),
         found := {},
     )
-    assert found["pipeline"].score(found["images"], found["labels"]) == 1
+    assert found["pipeline"].score(found["images"], found["labels"]) > 0.6  # of a random network
 
 
 @samples.needs_data

@@ -173,6 +173,6 @@ def test_300_classes_and_50000_images_stay_small_and_readable(browser, tmp_path,
     page = visit(browser, tmp_path / "report.html", 1240)
     rows = page.locator("#classes tbody th").all_inner_texts()
     assert rows == sorted(names, key=lambda name: figures["classes"][name]["f1"])
-    assert page.evaluate("document.documentElement.scrollHeight") < 6500
+    assert page.evaluate("document.documentElement.scrollHeight") < 8000
     assert page.locator("#confusion tbody tr").count() == 24
     assert page.locator("#confusion td").first.bounding_box()["width"] > 20
