@@ -7,8 +7,8 @@ import numpy as np
 import fishervec as fv
 from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.data.labels import read_labels, read_truth
+from fishervec.descriptors.mapping import map_sets
 from fishervec.descriptors.sampling import ENOUGH_SETS, sample_sets
-from fishervec.descriptors.sets import map_sets
 from fishervec.metrics.outcome import Outcome
 from fishervec.metrics.summary import summarize
 from fishervec.pipeline.recipe import read_recipe
@@ -54,7 +54,7 @@ def encode_once(encoders, sets):
                 measured[key] = own.measure(blocks)
             own.write(measured[key], matrices[name][index])
 
-    list(map_sets(encode, sets, n_jobs=-1))
+    list(map_sets(encode, sets, n_jobs=-1, local=True))
     return matrices
 
 

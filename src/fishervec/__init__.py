@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 if TYPE_CHECKING:
     from fishervec.classifiers.boosting import SharedBoosting as SharedBoosting
+    from fishervec.cluster import on_cluster as on_cluster
     from fishervec.data.datasets import read_dataset as read_dataset
     from fishervec.data.images import read_image as read_image
     from fishervec.data.labels import Tags as Tags
@@ -24,14 +25,17 @@ if TYPE_CHECKING:
     from fishervec.encoders.vlad import Vlad as Vlad
     from fishervec.encoders.words import BagOfWords as BagOfWords
     from fishervec.encoders.words import LogLikelihood as LogLikelihood
+    from fishervec.errors import ClusterError as ClusterError
     from fishervec.errors import InputError as InputError
     from fishervec.pipeline.classifier import ImageClassifier as ImageClassifier
+    from fishervec.pipeline.collection import encode as encode
     from fishervec.pipeline.encoder import ImageEncoder as ImageEncoder
     from fishervec.pipeline.loading import load as load
 
 # Imported on first use: Numba and scikit-learn take a second, which `--help` should not pay.
 _MODULES = {
     "BagOfWords": "encoders.words",
+    "ClusterError": "errors",
     "ColorStatistics": "descriptors.color",
     "DeepTokens": "descriptors.deep",
     "DenseSift": "descriptors.sift",
@@ -50,7 +54,9 @@ _MODULES = {
     "SplineFisherVector": "encoders.spline",
     "Tags": "data.labels",
     "Vlad": "encoders.vlad",
+    "encode": "pipeline.collection",
     "load": "pipeline.loading",
+    "on_cluster": "cluster",
     "read_dataset": "data.datasets",
     "read_image": "data.images",
 }

@@ -27,6 +27,10 @@ class UnreadableImagesError(InputError):
         return "\n".join(self.reasons)
 
 
+class ClusterError(RuntimeError):
+    """The scheduler or a worker cannot do its part. The message says why."""
+
+
 def some(names: Any, most: int = 5) -> str:
     """List the first few names of a list or an array, for a message."""
     first = (name.item() if hasattr(name, "item") else name for name in names[:most])

@@ -1,13 +1,14 @@
-"""One ordered map over threads, which all parallel work goes through."""
+"""The ordered maps that all parallel work goes through: over threads, or over a cluster."""
 
 import functools
 import multiprocessing
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from itertools import chain
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -25,9 +26,25 @@ progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextV
     "progress_listener", default=None
 )
 
+QUEUED_PER_THREAD = 4
+
 _MAX_JOBS = 4096
-_QUEUED_PER_THREAD = 4
-_TASKS_PER_THREAD, _LONGEST_TASK = 32, 8
+# Tasks for each thread, and the most items in one. A task on a cluster costs milliseconds.
+_ON_THREADS, _ON_A_CLUSTER = (32, 8), (8, 64)
+
+
+class Cluster(Protocol):
+    def count_threads(self) -> int: ...
+
+    def keep(self, item: object) -> Any:
+        """Send an item once, and return what stands for it in any number of maps."""
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Generator[Result, None, None]: ...
+
+
+current_cluster: ContextVar[Cluster | None] = ContextVar("current_cluster", default=None)
 
 
 def map_ordered(
@@ -37,9 +54,8 @@ def map_ordered(
 
     Callers cut their work into the same items for any ``n_jobs``, and so get the same results.
     """
-    _keep_freed_memory()
     threads = min(count_threads(n_jobs), len(items))
-    with single_threaded_blas():
+    with prepared_to_work():
         results = _map_on_threads(function, items, threads) if threads > 1 else map(function, items)
         yield from track(results, len(items), stage)
 
@@ -51,10 +67,41 @@ def map_range(
 
     They go a few to a task: the caller wakes for each task, and takes the GIL from the others.
     """
-    size = min(max(count // (count_threads(n_jobs) * _TASKS_PER_THREAD), 1), _LONGEST_TASK)
-    tasks = [range(start, min(start + size, count)) for start in range(0, count, size)]
+    tasks = cut(count, task_size(count, n_jobs, None))
     done = map_ordered(lambda task: list(map(function, task)), tasks, n_jobs)
     return track(chain.from_iterable(done), count, stage)
+
+
+def spread(
+    function: Callable[[Item], Result],
+    item_of: Callable[[Any], Item],
+    tasks: Sequence[Any],
+    n_jobs: int | None,
+    cluster: Cluster | None,
+) -> Generator[Result, None, None]:
+    """Yield ``function(item_of(task))`` in order, from the cluster or else from threads.
+
+    A cluster gets ``function`` once, and each item by itself. Only the result comes back.
+    """
+    if cluster is None:
+        return map_ordered(lambda task: function(item_of(task)), tasks, n_jobs)
+    return cluster.map(function, map(item_of, tasks))
+
+
+def task_size(count: int, n_jobs: int | None, cluster: Cluster | None, batch: int = 1) -> int:
+    """How many of ``count`` items go into a task. It is a multiple of ``batch``."""
+    threads = count_threads(n_jobs) if cluster is None else cluster.count_threads()
+    tasks, longest = _ON_THREADS if cluster is None else _ON_A_CLUSTER
+    return max(min(count // (threads * tasks), longest) // batch, 1) * batch
+
+
+def cut(count: int, size: int) -> list[range]:
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def prepared_to_work() -> AbstractContextManager[None]:
+    _keep_freed_memory()
+    return single_threaded_blas()
 
 
 def track(items: Iterable[Item], total: int, stage: str) -> Iterator[Item]:
@@ -99,7 +146,7 @@ def _map_on_threads(
     try:
         for item in items:
             queued.append(pool.submit(function, item))
-            if len(queued) >= _QUEUED_PER_THREAD * threads:
+            if len(queued) >= QUEUED_PER_THREAD * threads:
                 yield queued.popleft().result()
         while queued:
             yield queued.popleft().result()

@@ -7,7 +7,7 @@ from typing import Self
 
 from fishervec.checks import check_whole
 from fishervec.classifiers.calibration import calibrate
-from fishervec.classifiers.selection import Scores
+from fishervec.classifiers.selection import Rows, Scores
 from fishervec.classifiers.validation import Validation
 from fishervec.data.folds import Folds, assign_folds
 from fishervec.data.labels import Targets
@@ -59,15 +59,19 @@ class Classifier(Component):
         """Refuse what cannot be learnt, before any image is encoded."""
         targets.check_learnable()
 
+    def streams(self, images: int, width: int) -> bool:
+        """Whether `learn` is to be given these signatures on disk, as `StoredRows`."""
+        return False
+
     def assign_folds(self, targets: Targets) -> Folds:
         return assign_folds(targets, self.folds, make_rng(self.random_state))
 
     def _calibrate(
-        self, held_out: Scores, targets: Targets, folds: Folds
+        self, held_out: Scores, targets: Targets, folds: Folds, rows: Rows | slice = slice(None)
     ) -> tuple[Doubles, Doubles]:
-        """Return each class's slope and offset, and leave ``validation_``."""
-        calibration = calibrate(held_out[0], targets)
-        self.validation_ = Validation(targets, folds, held_out, calibration)
+        """Return each class's slope and offset, and leave ``validation_`` of the ``rows``."""
+        calibration = calibrate(held_out[0], targets := targets.take(rows))
+        self.validation_ = Validation(targets, folds[rows], held_out, calibration, rows)
         return calibration.slopes, calibration.offsets
 
     def _check_settings(self) -> None:

@@ -3,20 +3,29 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from fishervec.checks import check_array, check_choice
 from fishervec.classifiers.base import Classifier
-from fishervec.classifiers.selection import Scores
+from fishervec.classifiers.selection import Rows, Scores
+from fishervec.classifiers.streamed import (
+    Signatures,
+    Streamed,
+    bounds_of,
+    centre,
+    rescale,
+    total_variance,
+)
 from fishervec.data.folds import Folds
 from fishervec.data.labels import Targets
 from fishervec.errors import InputError
 from fishervec.execution import single_threaded_blas, track
 from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.storage.rows import StoredRows
 
-MAX_IMAGES = 30_000  # whose Gram matrix takes 3.6 GB
+MAX_IMAGES = 30_000  # whose signatures are held in memory
 FUSIONS = ("joint", "average")
 SCALINGS = ("channel", "range")
 
@@ -36,6 +45,7 @@ class Solution(NamedTuple):
     held_out: Scores  # as in `Validation`
     costs: list[float]  # the C of each system
     shares: Sequence[float]  # of the channels
+    rows: Rows | slice = slice(None)  # the images that were held out
 
 
 @dataclass(eq=False, repr=False)
@@ -70,16 +80,14 @@ class LinearClassifier(Classifier):
         """Learn one system from centred signatures, which it may overwrite."""
 
     def check_targets(self, targets: Targets) -> None:
-        if len(targets.matrix) > MAX_IMAGES:
-            raise InputError(
-                f"training takes up to {MAX_IMAGES:,} images, and there are {len(targets.matrix):,}"
-            )
+        if not self.streams(len(targets.matrix), 1):
+            check_held(len(targets.matrix), "this classifier holds")
         super().check_targets(targets)
 
     @single_threaded_blas()
     def learn(
         self,
-        signatures: Floats | Iterable[Floats],
+        signatures: Floats | StoredRows | Iterable[Floats],
         targets: Targets,
         channels: Sequence[slice],
         *,
@@ -89,24 +97,28 @@ class LinearClassifier(Classifier):
         self._check_settings()
         self.check_targets(targets)
         folds = self.assign_folds(targets)
-        if isinstance(signatures, np.ndarray):
-            tasks: Iterable[tuple[Floats, Targets]] = [(signatures, targets)]
+        tasks: Iterable[tuple[Any, Targets]]
+        if isinstance(signatures, StoredRows):
+            tasks = [(Streamed(signatures, self.n_jobs), targets)]
+        elif isinstance(signatures, np.ndarray):
+            tasks = [(signatures, targets)]
         else:
             each = zip(signatures, targets.each_class(), strict=True)
             tasks = track(each, len(targets.classes), "Learning classes")
         solutions, centres, bounds = [], [], []
         for matrix, own in tasks:
-            mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
             if self.scaling == "range":
-                bounds.append(np.array([matrix.min(axis=0), matrix.max(axis=0)]))
-            matrix -= mean
+                bounds.append(bounds_of(matrix))
+            mean = centre(matrix)
             gains = _divide_by_ranges(matrix, bounds[-1]) if bounds else np.float32(1)
             solution = self._fuse(matrix, Task(own, folds, nested), channels)
             solutions.append(solution._replace(coef=solution.coef * gains))
             centres.append(solutions[-1].coef @ mean.astype(np.float64))
 
-        coefs, held_out, costs, shares = zip(*solutions, strict=True)
-        slopes, offsets = self._calibrate(np.concatenate(held_out, axis=-1), targets, folds)
+        coefs, held_out, costs, shares, rows = zip(*solutions, strict=True)
+        slopes, offsets = self._calibrate(
+            np.concatenate(held_out, axis=-1), targets, folds, rows[0]
+        )
         self.coef_ = np.vstack(coefs) * slopes[:, None].astype(np.float32)
         self.intercept_ = offsets - slopes * np.concatenate(centres)
         self.bounds_ = np.array(bounds) if bounds else None
@@ -143,14 +155,16 @@ class LinearClassifier(Classifier):
             return signatures
         return signatures.clip(*self.bounds_[index if len(self.bounds_) > 1 else 0])
 
-    def _fuse(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
+    def _fuse(self, signatures: Any, task: Task, channels: Sequence[slice]) -> Solution:
         if self.fusion == "joint":
             return self._learn(signatures, task, channels)
         systems = (self._learn(signatures[:, own], task, [slice(None)]) for own in channels)
-        coefs, held_out, costs, _ = zip(*systems, strict=True)
+        coefs, held_out, costs, _, rows = zip(*systems, strict=True)
         shares = equal_shares(channels)
         each = [cost for own in costs for cost in own]
-        return Solution(np.hstack(coefs) * shares[0], np.mean(held_out, axis=0), each, shares)
+        return Solution(
+            np.hstack(coefs) * shares[0], np.mean(held_out, axis=0), each, shares, rows[0]
+        )
 
     def _check_settings(self) -> None:
         check_choice("fusion", self.fusion, FUSIONS)
@@ -177,27 +191,34 @@ class MapDecoder(LinearClassifier):
         return Solution(coef.astype(np.float32), held_out, [], equal_shares(channels))
 
 
+def check_held(images: int, subject: str) -> None:
+    if images > MAX_IMAGES:
+        raise InputError(
+            f"training takes up to {MAX_IMAGES:,} images where {subject} them all in memory, and "
+            f"there are {images:,}; the recipes default and fast take any number"
+        )
+
+
 def equal_shares(channels: Sequence[slice]) -> list[float]:
     return [1 / len(channels)] * len(channels)
 
 
-def _divide_by_ranges(signatures: Floats, bounds: Floats) -> Floats:
+def _divide_by_ranges(signatures: Signatures, bounds: Floats) -> Floats:
     """Scale each column in place, and return the factors."""
     ranges = np.ptp(bounds, axis=0)
     gains = np.divide(1, ranges, np.zeros_like(ranges), where=ranges > _NO_RANGE)
-    signatures *= gains
+    rescale(signatures, gains)
     return gains
 
 
-def standardize(signatures: Floats, channels: Sequence[slice]) -> Floats:
+def standardize(signatures: Signatures, channels: Sequence[slice]) -> Floats:
     """Scale each centred channel to a total variance of 1, in place, and return the factors.
 
     A cost then means the same for any encoder. Values within a channel keep their proportions.
     """
     scale = np.ones(signatures.shape[1], np.float32)
     for channel in channels:
-        part = signatures[:, channel]
-        variance = np.einsum("ij,ij->i", part, part).mean()
+        variance = total_variance(signatures[:, channel])
         scale[channel] = variance**-0.5 if variance else 0
-    signatures *= scale
+    rescale(signatures, scale)
     return scale

@@ -7,17 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fishervec.checks import check_flag, check_real
+from fishervec.checks import check_choice, check_flag, check_real
+from fishervec.classifiers.descent import Descent
 from fishervec.classifiers.gram import gram_matrix
 from fishervec.classifiers.linear import LinearClassifier, Solution, Task, standardize
 from fishervec.classifiers.selection import Rows, Search, Setting, cross_validate
-from fishervec.data.folds import Folds, choose_subset
+from fishervec.classifiers.streamed import Signatures, Streamed, rescale
+from fishervec.data.folds import Folds, choose_subset, hold_out
 from fishervec.data.labels import Targets
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import solve_duals
 from fishervec.storage.component import make_rng
 
+SOLVERS = ("auto", "gram", "streaming")
+
+_GRAM_BYTES = 10**9
 _SELECTION_IMAGES = 2500
 _COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 _WEIGHTS = (0.0, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
@@ -37,37 +42,64 @@ class LinearSvm(LinearClassifier):
         The cost of errors. By default it is chosen by cross-validation.
     weigh_channels : bool
         Choose the weights of joint channels by cross-validation. Otherwise they are equal.
+    solver : {"auto", "gram", "streaming"}
+        Solve on the Gram matrix, or in passes over signatures that stay on disk. "auto" streams
+        when the signatures and their Gram matrix would take more than 1 GB.
     """
 
     C: float | None = None
     weigh_channels: bool = True
+    solver: str = "auto"
 
-    def _learn(self, signatures: Floats, task: Task, channels: Sequence[slice]) -> Solution:
+    def streams(self, images: int, width: int) -> bool:
+        is_large = 4 * images * (width + images) > _GRAM_BYTES
+        return self.solver == "streaming" or (self.solver == "auto" and is_large)
+
+    def _learn(self, signatures: Signatures, task: Task, channels: Sequence[slice]) -> Solution:
         targets, scale = task.targets, standardize(signatures, channels)
         subset = choose_subset(targets, _SELECTION_IMAGES, make_rng(self.random_state))
-        is_whole = len(subset) == len(signatures)
-        chosen = signatures if is_whole else signatures[subset]
-        grams = [gram_matrix(chosen[:, channel], self.n_jobs) for channel in channels]
+        is_whole = len(subset) == len(signatures) and not isinstance(signatures, Streamed)
+        grams = [
+            gram_matrix(signatures[:, own][slice(None) if is_whole else subset], self.n_jobs)
+            for own in channels
+        ]
         search = self._search(grams, targets.take(subset), task.folds[subset])
         best, *others = search.choose(task.nested)
         cost, *shares = best
-
+        weights = np.ones_like(scale)
         for channel, share in zip(channels, shares, strict=True):
-            scale[channel] *= share**0.5
-            signatures[:, channel] *= share**0.5
-        if is_whole:
-            gram, scores = _mix(grams, shares), search.held_out(best)
+            weights[channel] = share**0.5
+        rescale(signatures, weights)
+
+        rows = np.ones(len(signatures), bool)
+        if isinstance(signatures, Streamed):
+            rows, scores, coef = self._stream(signatures, task, cost)
         else:
-            gram = gram_matrix(signatures, self.n_jobs)
-            gram += _BIAS
-            score = functools.partial(self._score, gram, targets, stage="Calibrating")
-            scores = cross_validate(score, best, task.folds)
+            if is_whole:
+                gram, scores = _mix(grams, shares), search.held_out(best)
+            else:
+                gram = gram_matrix(signatures, self.n_jobs)
+                gram += _BIAS
+                score = functools.partial(self._score, gram, targets, stage="Calibrating")
+                scores = cross_validate(score, best, task.folds)
+            costs = [np.full(len(gram), cost)]
+            coef = self._solve(gram, targets, costs, _TOLERANCE, "Solving")[0, 0] @ signatures
         held_out = np.array([scores] * (1 + len(others)))
         for own, setting in zip(held_out[1:], others, strict=True):
             if setting != best:  # the images outside the subset had no say in either
-                own[subset] = search.held_out(setting)
-        duals = self._solve(gram, targets, [np.full(len(gram), cost)], _TOLERANCE, "Solving")[0, 0]
-        return Solution(duals @ signatures * scale, held_out, [cost], shares)
+                own[np.isin(np.flatnonzero(rows), subset)] = search.held_out(setting)[rows[subset]]
+        return Solution(coef * (scale * weights), held_out, [cost], shares, rows)
+
+    def _stream(self, signatures: Streamed, task: Task, cost: float) -> tuple[Rows, Floats, Floats]:
+        """Return the images that were held out, their scores, and the weights learnt from all."""
+        runs = hold_out(task.targets, self.folds, make_rng(self.random_state))
+        used = runs != np.arange(runs.max() + 2)[:, None]  # so the last run holds none out
+        descent = Descent(signatures, task.targets, used, cost, _BIAS, self.n_jobs)
+        weights = descent.solve(make_rng(self.random_state))
+        scores = np.zeros((np.count_nonzero(runs >= 0), weights.shape[1]), np.float32)
+        for run, own in enumerate(weights[:-1]):
+            scores[runs[runs >= 0] == run] = signatures.times(np.flatnonzero(runs == run), own)
+        return runs >= 0, scores, weights[-1].copy()
 
     def _search(self, grams: list[Floats], targets: Targets, folds: Folds) -> Search:
         """A setting is the cost, then the channels' shares."""
@@ -126,6 +158,7 @@ class LinearSvm(LinearClassifier):
         super()._check_settings()
         if self.C is not None:
             check_real("C", self.C, 1e-6, 1e6)
+        check_choice("solver", self.solver, SOLVERS)
         check_flag("weigh_channels", self.weigh_channels)
 
 

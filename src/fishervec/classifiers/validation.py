@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fishervec.classifiers.calibration import Calibration, calibrate, decide, probabilities
-from fishervec.classifiers.selection import PARTS, Scores
+from fishervec.classifiers.selection import PARTS, Rows, Scores
 from fishervec.data.folds import Folds
 from fishervec.data.labels import Targets
 from fishervec.kernels.compiler import Doubles
@@ -20,6 +20,7 @@ class Validation(NamedTuple):
     # search, the same follows for each part, under the settings that were chosen without it.
     held_out: Scores
     calibration: Calibration
+    rows: Rows | slice  # which of the training images these are
 
     def thresholds(self) -> Doubles | None:
         """Return the probability from which each tag is given. Exclusive classes have none."""

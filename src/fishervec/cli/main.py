@@ -20,11 +20,14 @@ from fishervec.cli.options import (
     Jobs,
     LabelColumns,
     Model,
+    Paths,
     RowFormat,
+    Scheduler,
+    Seed,
     Skip,
     Split,
 )
-from fishervec.cli.process import reporting, stopping_at_once, stopping_tidily
+from fishervec.cli.process import reporting, stopping_at_once, stopping_tidily, working_on
 from fishervec.cli.terminal import progress_bars, say
 from fishervec.errors import printable
 
@@ -88,7 +91,7 @@ def train(
         str,
         typer.Option(
             metavar="NAME|FILE",
-            help="default, fast, dinov2, perronnin2007, leborgne2011 and more, or a TOML file.",
+            help="default, fast, tiny, dinov2, perronnin2007 and more, or a TOML file.",
         ),
     ] = "default",
     vocabulary: Annotated[
@@ -108,8 +111,9 @@ def train(
     image_column: ImageColumn = None,
     label_columns: LabelColumns = None,
     skip_unreadable: Skip = False,
-    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    seed: Seed = 0,
     jobs: Jobs = -1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn a model from labelled images, and estimate how good it is."""
     from fishervec.cli.reports import print_estimate
@@ -119,14 +123,15 @@ def train(
     donor = None if vocabulary is None else fv.load(vocabulary)
     model = fv.ImageClassifier(recipe, random_state=seed, n_jobs=jobs)
     dataset = _read(data, images, split, image_column, label_columns)
-    _train(
-        model,
-        dataset,
-        vocabulary=donor,
-        cache=cache,
-        estimate=estimate,
-        skip_unreadable=skip_unreadable,
-    )
+    with working_on(scheduler):
+        _train(
+            model,
+            dataset,
+            vocabulary=donor,
+            cache=cache,
+            estimate=estimate,
+            skip_unreadable=skip_unreadable,
+        )
     if cache is not None:
         encoded = model.n_images_ - model.n_cached_
         say(f"Encoded {encoded:,} images; {model.n_cached_:,} were in the cache")
@@ -155,18 +160,20 @@ def evaluate(
     ] = None,
     format: FigureFormat = Format.TABLE,
     jobs: Jobs = -1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Measure a model on labelled images."""
     classifier = _load_classifier(model, jobs)
     dataset = _read(data, images, split, image_column, label_columns)
-    _evaluate(
-        classifier,
-        dataset,
-        format,
-        convention=convention,
-        report=report,
-        skip_unreadable=skip_unreadable,
-    )
+    with working_on(scheduler):
+        _evaluate(
+            classifier,
+            dataset,
+            format,
+            convention=convention,
+            report=report,
+            skip_unreadable=skip_unreadable,
+        )
     if report is not None:
         say(f"Wrote {report}")
 
@@ -174,7 +181,7 @@ def evaluate(
 @app.command()
 def predict(
     model: Model,
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images or folders.")],
+    paths: Paths,
     top: Annotated[
         int | None, typer.Option(metavar="K", help="Give the K likeliest labels of each image.")
     ] = None,
@@ -184,6 +191,7 @@ def predict(
     ] = 0,
     format: Annotated[RowFormat, typer.Option(help="How to print the labels.")] = RowFormat.TABLE,
     jobs: Jobs = -1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Label images. One that cannot be read gets an error in its row, and the exit status is 1."""
     from fishervec.cli.predictions import print_predictions
@@ -191,8 +199,44 @@ def predict(
 
     classifier = _load_classifier(model, jobs)
     answering = classifier.answering(top, min_confidence)
-    if print_predictions(classifier, expand_paths(paths), answering, format):
+    with working_on(scheduler):
+        failed = print_predictions(classifier, expand_paths(paths), answering, format)
+    if failed:
         raise typer.Exit(1)
+
+
+@app.command()
+def encode(
+    paths: Paths,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="STORE", help="Folder to write or add to.")
+    ],
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="Use this model's encoder.")
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Learn the encoder by this recipe, not by default."),
+    ] = None,
+    skip_unreadable: Skip = False,
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write the images' signatures to a store. Run it again to resume, or to add images."""
+    loaded = None if model is None else fv.load(model)
+    with working_on(scheduler), progress_bars():
+        done = fv.encode(
+            paths,
+            output,
+            model=loaded,
+            recipe=recipe,
+            skip_unreadable=skip_unreadable,
+            random_state=seed,
+            n_jobs=jobs,
+        )
+    say(f"Encoded {len(done) - done.n_cached:,} images; {done.n_cached:,} were in the store")
+    print(printable(done.folder))
 
 
 @app.command()

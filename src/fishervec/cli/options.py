@@ -51,3 +51,11 @@ Skip = Annotated[
 ]
 FigureFormat = Annotated[Format, typer.Option(help="How to print the figures.")]
 Jobs = Annotated[int, typer.Option(metavar="N", help="Threads; -1 is all cores.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Images or folders.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Work on this Dask scheduler's workers, as in tcp://host:8786."
+    ),
+]

@@ -5,10 +5,9 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
-from fishervec.cli.terminal import print_table, progress_bars, say
+from fishervec.cli.terminal import print_row, progress_bars, say, width_of
 from fishervec.errors import InputError, printable
 from fishervec.pipeline.answers import Answering
 from fishervec.pipeline.classifier import ImageClassifier
@@ -21,19 +20,19 @@ _OWN_COLUMNS = ("path", "labels", "error")
 
 
 def print_predictions(
-    model: ImageClassifier, paths: list[Path], answering: Answering, format: str
+    model: ImageClassifier, paths: list[str], answering: Answering, format: str
 ) -> int:
     """Print one row for each image, and return how many could not be read."""
     classes = model.classes_.astype(str).tolist()
-    errors: list[InputError] = []
+    errors: list[str] = []
 
     def rows() -> Iterator[Row]:
-        # CSV and JSON rows are printed as they come, and would tear a bar on the same screen.
-        with progress_bars(format == "table" or not sys.stdout.isatty()):
+        # Rows are printed as they come, and would tear a bar on the same screen.
+        with progress_bars(not sys.stdout.isatty()):
             for result, path in zip(model.predict_each(paths), paths, strict=True):
                 if isinstance(result, InputError):
-                    errors.append(result)
-                    yield {"path": str(path), "error": str(result).removeprefix(f"{path}: ")}
+                    errors.append(str(result))
+                    yield {"path": path, "error": str(result).removeprefix(f"{path}: ")}
                     continue
                 answer = answering(result)
                 labels, unsure = (
@@ -41,14 +40,17 @@ def print_predictions(
                     {"unsure": True} if answer is None else {},
                 )
                 scores = dict(zip(classes, result.tolist(), strict=True))
-                yield {"path": str(path), "labels": labels, **unsure, "scores": scores}
+                yield {"path": path, "labels": labels, **unsure, "scores": scores}
 
     if format == "csv":
         _print_csv(rows(), classes)
     elif format == "json":
         _print_json(rows())
     else:
-        print_table([("image", "labels"), *((row["path"], _summary(row)) for row in rows())])
+        width = max(map(width_of, ["image", *paths]))
+        print_row(("image", "labels"), (width, 0))
+        for row in rows():
+            print_row((row["path"], _summary(row)), (width, 0))
     for error in errors:
         say(f"error: {error}")
     return len(errors)

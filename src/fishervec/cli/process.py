@@ -6,11 +6,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+import fishervec as fv
 from fishervec.cli.terminal import say
-from fishervec.errors import InputError, UnreadableImagesError, logger
+from fishervec.errors import ClusterError, InputError, UnreadableImagesError, logger
 
 
 def stopping_at_once() -> AbstractContextManager[None]:
@@ -29,6 +30,10 @@ def stopping_tidily() -> Iterator[None]:
         raise
 
 
+def working_on(scheduler: str | None) -> AbstractContextManager[None]:
+    return nullcontext() if scheduler is None else fv.on_cluster(scheduler)
+
+
 @contextmanager
 def reporting() -> Iterator[None]:
     """Print warnings and errors as plain lines, and exit with status 1 after an error."""
@@ -42,7 +47,7 @@ def reporting() -> Iterator[None]:
             say(f"error: {reason}")
         them = f"these {len(error.reasons):,} images" if others else "it"
         say(f"error: {last}. Repair or remove {them}, or give --skip-unreadable")
-    except InputError as error:
+    except (InputError, ClusterError) as error:
         say(f"error: {error}")
     except MemoryError:
         say("error: out of memory; use fewer images, fewer --jobs, or --recipe fast")

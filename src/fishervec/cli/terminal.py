@@ -16,15 +16,24 @@ def say(message: str) -> None:
 
 def print_table(rows: Sequence[Sequence[object]], numbers_from: int | None = None) -> None:
     """Print aligned columns, never cut or wrapped. Those from ``numbers_from`` align right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = []
-        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
-            space = " " * (width - cell_len(cell))
-            is_number = numbers_from is not None and column >= numbers_from
-            padded.append(space + cell if is_number else cell + space)
-        print("  ".join(padded).rstrip())
+    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print_row(row, widths, numbers_from)
+
+
+def print_row(
+    row: Sequence[object], widths: Sequence[int], numbers_from: int | None = None
+) -> None:
+    padded = []
+    for column, (cell, width) in enumerate(zip(map(printable, row), widths, strict=True)):
+        space = " " * (width - cell_len(cell))
+        is_number = numbers_from is not None and column >= numbers_from
+        padded.append(space + cell if is_number else cell + space)
+    print("  ".join(padded).rstrip())
+
+
+def width_of(cell: object) -> int:
+    return cell_len(printable(cell))
 
 
 @contextmanager

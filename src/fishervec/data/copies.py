@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fishervec.data.labels import Targets
 from fishervec.data.raster import Pixels
-from fishervec.execution import map_ordered
+from fishervec.execution import cut, map_ordered
 from fishervec.kernels.compiler import Floats
 
 SKETCH_SIDE = 16
@@ -84,23 +84,28 @@ def _pooling(length: int, bands: int) -> Floats:
 
 def _find_partners(sketches: NDArray[np.int8], n_jobs: int | None) -> tuple[Numbers, Floats]:
     """Link each image to the most alike of those before it, in an order that keeps copies near."""
-    units = sketches.astype(np.float32)
-    units /= np.sqrt(np.einsum("nij,nij->n", units, units)).clip(1)[:, None, None]
-    bowl = np.linspace(-1, 1, SKETCH_SIDE, dtype=np.float32) ** 2
-    order = np.argsort(units @ bowl @ bowl, kind="stable")  # which no turn or mirror changes
-    partners, likeness = np.empty(len(units), np.intp), np.empty(len(units), np.float32)
+    count, bowl = len(sketches), np.linspace(-1, 1, SKETCH_SIDE, dtype=np.float32) ** 2
+    rims = [_units(sketches[own]) @ bowl @ bowl for own in cut(count, _NEIGHBOURS)]
+    order = np.argsort(np.concatenate(rims), kind="stable")  # which no turn or mirror changes
+    partners, likeness = np.empty(count, np.intp), np.empty(count, np.float32)
 
     def link(start: int) -> None:
         first, stop = max(start - _NEIGHBOURS, 0), start + _NEIGHBOURS // 4
         rows, earlier = order[start:stop], order[first:stop]
-        own, others = units[rows], units[earlier].reshape(len(earlier), -1)
+        own, others = _units(sketches[rows]), _units(sketches[earlier]).reshape(len(earlier), -1)
         views = (np.rot90(side, turn, (1, 2)) for side in (own, own[:, ::-1]) for turn in range(4))
         alike = functools.reduce(np.maximum, (v.reshape(len(own), -1) @ others.T for v in views))
         alike = np.tril(alike, start - first - 1)
         partners[rows], likeness[rows] = earlier[alike.argmax(axis=1)], alike.max(axis=1)
 
-    list(map_ordered(link, range(0, len(units), _NEIGHBOURS // 4), n_jobs))
+    list(map_ordered(link, range(0, count, _NEIGHBOURS // 4), n_jobs))
     return partners, likeness
+
+
+def _units(sketches: NDArray[np.int8]) -> Floats:
+    units = sketches.astype(np.float32)
+    units /= np.sqrt(np.einsum("nij,nij->n", units, units)).clip(1)[:, None, None]
+    return units
 
 
 def _leaves_enough(groups: Numbers, targets: Targets, is_exact: bool) -> NDArray[np.bool_]:

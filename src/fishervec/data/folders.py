@@ -19,11 +19,12 @@ _SPLIT = re.compile(r"(train|test|val|eval|dev)(?:ing|idation|id|uation|s(?!et))
 _FILLER = re.compile(r"images?|imgs?|data|sets?|public|private|v\d|[\W\d_]")
 
 
-def expand_paths(paths: Iterable[Path]) -> list[Path]:
+def expand_paths(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Replace each folder by the images in it and its subfolders, in the order of their names."""
     images = []
     for path in paths:
-        found = list(walk(path)) if os.path.isdir(path) else [path]
+        # As text, a path takes a quarter of the memory.
+        found = list(map(str, walk(Path(path)))) if os.path.isdir(path) else [os.fspath(path)]
         if not found:
             raise InputError(f"{path}: no images in this folder")
         images += found

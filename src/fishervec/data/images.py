@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +39,12 @@ def read_image(image: ImageLike, pixels: int | None = None) -> Pixels:
     return to_pixels(decode(image, pixels), pixels)
 
 
+def is_path(image: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(image, str | os.PathLike)
+
+
 def decode(image: ImageLike, pixels: int | None) -> Raster:
-    if isinstance(image, str | os.PathLike):
+    if is_path(image):
         with naming(os.fspath(image)):
             raster = decode_file(image, partial(fit_size, pixels=pixels))
     else:

@@ -63,7 +63,7 @@ class Targets:
     def exclusive(self) -> bool:
         return self.form == "single"
 
-    def take(self, rows: NDArray[Any]) -> Self:
+    def take(self, rows: NDArray[Any] | slice) -> Self:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, matrix=self.matrix[rows], known=self.known[rows], groups=groups)
 

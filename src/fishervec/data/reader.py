@@ -2,19 +2,26 @@
 
 import copy
 import os
-from collections.abc import Iterable
+import platform
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.data.copies import SKETCH_SIDE, sketch
-from fishervec.data.images import ImageLike, as_images, decode, has_color, to_pixels
+from fishervec.data.images import ImageLike, as_images, decode, has_color, is_path, to_pixels
+from fishervec.data.parts import Part
 from fishervec.data.raster import Pixels
-from fishervec.data.repeats import fingerprint
-from fishervec.errors import InputError, UnreadableImagesError, logger, naming
-from fishervec.execution import map_range
+from fishervec.data.repeats import Keys, content_key, content_keys, fingerprint
+from fishervec.errors import ClusterError, InputError, UnreadableImagesError, logger, naming
+from fishervec.execution import Result, current_cluster, cut, map_range, spread, task_size, track
+
+Rows = NDArray[np.intp] | Sequence[int]
+
+_KEYS_FOR_AN_IMAGE = 32  # that are found in the time that it is encoded
 
 
 class Notes(NamedTuple):
@@ -36,7 +43,7 @@ class Notes(NamedTuple):
         return type(self)(**{name: column[rows] for name, column in self._asdict().items()})
 
 
-class ImageReader:
+class ImageReader(Sequence[Pixels]):
     """Reads images at one size, and at no less than ``depth`` bits where theirs is inferred."""
 
     def __init__(
@@ -46,63 +53,164 @@ class ImageReader:
         depth: int | None = None,
         *,
         noting: bool = False,
+        sketching: bool = True,
     ) -> None:
+        """``noting`` takes `Notes`. Without ``sketching``, it takes only the fingerprints."""
         self.images, self.pixels, self.depth = as_images(images), pixels, depth
         self.notes, self.noted = Notes.zeros(len(self.images)), np.zeros(len(self.images), bool)
         self.numbers = np.arange(len(self.images))  # as the user counts them
-        self._noting = noting
+        self.keys: Keys | None = None
+        self._noting, self._sketching, self._host = noting, sketching, ""
+        self._held: Sequence[Pixels] | None = None
 
     def __len__(self) -> int:
         return len(self.images)
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
-        reader = copy.copy(self)
-        reader.images = [self.images[row] for row in rows.tolist()]
+    def __getitem__(self, index: Any) -> Any:
+        if self._held is not None:
+            return self._held[index]
+        image = self.images[index]
+        try:
+            with nullcontext() if is_path(image) else naming(self.name(index)):
+                raster = decode(image, self.pixels)
+        except InputError as error:
+            where = f" (on the worker {self._host}, which needs to see the files at the same paths)"
+            reason = f"{error}{where if self._host else ''}"
+            raise UnreadableImagesError([reason]) from error.__cause__
+        if self.keys is not None and is_path(image) and content_key(image) != self.keys[index]:
+            self.keys[index] = b""  # it has changed, and must not be stored under its former key
+        if not self._noting or self.noted[index]:
+            return to_pixels(raster.at_depth(self.depth), self.pixels)
+        raster, notes = raster.converted(), self.notes
+        pixels = to_pixels(raster.at_depth(self.depth), self.pixels)
+        notes.fingerprints[index], notes.depths[index] = fingerprint(raster), raster.depth or 0
+        if self._sketching:
+            notes.sketches[index], notes.colored[index] = sketch(pixels), has_color(pixels)
+        self.noted[index] = True
+        return pixels
+
+    def __copy__(self) -> Self:
+        vars(reader := object.__new__(type(self))).update(vars(self))
+        return reader
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": None}  # a worker reads the files itself
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _host=platform.node())
+
+    def take(self, rows: Rows) -> Self:
+        reader, rows = copy.copy(self), np.asarray(rows, np.intp)
+        reader.images, reader.numbers = Part(self.images, rows), self.numbers[rows]
         reader.notes, reader.noted = self.notes.take(rows), self.noted[rows]
-        reader.numbers = self.numbers[rows]
+        reader.keys = None if self.keys is None else self.keys[rows]
+        reader._held = None if self._held is None else Part(self._held, rows)
         return reader
 
     def name(self, index: int) -> str:
         image = self.images[index]
-        is_path = isinstance(image, str | os.PathLike)
-        return os.fspath(image) if is_path else f"image {self.numbers[index]}"  # type: ignore[arg-type]
+        return os.fspath(image) if is_path(image) else f"image {self.numbers[index]}"
 
-    def read(self, index: int) -> Pixels:
-        image = self.images[index]
-        is_path = isinstance(image, str | os.PathLike)
-        try:
-            with nullcontext() if is_path else naming(self.name(index)):
-                raster = decode(image, self.pixels)
-        except InputError as error:
-            raise UnreadableImagesError([str(error)]) from error.__cause__
-        is_new = self._noting and not self.noted[index]
-        if is_new:
-            raster = raster.converted()
-        pixels = to_pixels(raster.at_depth(self.depth), self.pixels)
-        if is_new:
-            notes = self.notes
-            notes.fingerprints[index], notes.sketches[index] = fingerprint(raster), sketch(pixels)
-            notes.depths[index], notes.colored[index] = raster.depth or 0, has_color(pixels)
-            self.noted[index] = True
-        return pixels
+    def hold(self, n_jobs: int | None) -> None:
+        """Read the images now, and keep their pixels."""
+        self._held = None
+        self._held = list(map_range(self.__getitem__, len(self), n_jobs, "Reading"))
+
+    def map(
+        self,
+        work: Callable[[list[Pixels]], Iterable[Result]],
+        n_jobs: int | None,
+        stage: str,
+        *,
+        rows: Rows | None = None,
+        batch: int = 1,
+        local: bool = False,
+    ) -> Iterator[Result | UnreadableImagesError]:
+        """Yield a result for all or some images in order, or why one cannot be read.
+
+        ``work`` gets up to ``batch`` images at a time. Unless ``local``, it may go to a cluster.
+        """
+        chosen = np.arange(len(self)) if rows is None else np.asarray(rows, np.intp)
+        cluster = None if local else current_cluster.get()
+        tasks = cut(len(chosen), task_size(len(chosen), n_jobs, cluster, batch))
+        function = partial(_work_on_part, work, batch)
+        done = spread(function, lambda task: self.take(chosen[task]), tasks, n_jobs, cluster)
+
+        def results() -> Iterator[Result | UnreadableImagesError]:
+            for (found, learnt), task in zip(done, tasks, strict=True):
+                for column, values in zip(self._learnt(), learnt, strict=True):
+                    column[chosen[task]] = values
+                for row, result in zip(chosen[task].tolist(), found, strict=True):
+                    is_remote = cluster is not None and isinstance(result, UnreadableImagesError)
+                    yield self._confirm(row, result) if is_remote else result
+
+        return track(results(), len(chosen), stage)
+
+    def find_keys(self, n_jobs: int | None) -> Keys:
+        """Hash each image's content. From now on, a file that changes loses its key."""
+        cluster = current_cluster.get()
+        tasks = cut(len(self), _KEYS_FOR_AN_IMAGE * task_size(len(self), n_jobs, cluster))
+        found = spread(content_keys, partial(Part, self.images), tasks, n_jobs, cluster)
+        self.keys = np.concatenate([content_keys([]), *track(found, len(tasks), "Looking up")])
+        return self.keys
 
     def lacks_files(self) -> bool:
-        paths = (image for image in self.images if isinstance(image, str | os.PathLike))
-        return not all(map(os.path.isfile, paths))
+        return not all(map(os.path.isfile, filter(is_path, self.images)))
 
-    def find_unreadable(self, n_jobs: int | None) -> dict[int, str]:
-        """Read every image that has no notes yet, and return what is wrong with those that fail."""
+    def readable(self, n_jobs: int | None, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Return those of ``rows`` that can be read, if any can."""
+        if len(faults := self.find_unreadable(n_jobs, rows)) == len(rows):
+            raise UnreadableImagesError(list(faults.values()))
+        return rows[~np.isin(rows, list(faults))]
 
-        def fault(index: int) -> str:
+    def find_unreadable(
+        self, n_jobs: int | None, rows: NDArray[np.intp] | None = None
+    ) -> dict[int, str]:
+        """Read the images that have no notes yet, and return what is wrong with those that fail."""
+        rows = np.flatnonzero(~self.noted) if rows is None else rows[~self.noted[rows]]
+        results = self.map(partial(map, len), n_jobs, "Checking images", rows=rows)
+        return faults_in(results, rows.tolist())
+
+    def _learnt(self) -> list[NDArray[Any]]:
+        """The columns that reading changes."""
+        keys = [] if self.keys is None else [self.keys]
+        return [*self.notes, self.noted, *keys] if self._noting else keys
+
+    def _confirm(self, row: int, fault: object) -> UnreadableImagesError:
+        """An image that only a worker cannot read must not be left out as damaged."""
+        try:
+            self[row]
+        except UnreadableImagesError as error:
+            return error
+        raise ClusterError(str(fault))
+
+
+def _work_on_part(
+    work: Callable[[list[Pixels]], Iterable[Result]], batch: int, images: ImageReader
+) -> tuple[list[Result | UnreadableImagesError], list[NDArray[Any]]]:
+    results: list[Result | UnreadableImagesError] = []
+    for rows in cut(len(images), batch):
+        read, faults = [], {}
+        for row in rows:
             try:
-                if not self.noted[index]:
-                    self.read(index)
-            except InputError as error:
-                return str(error)
-            return ""
+                read.append(images[row])
+            except UnreadableImagesError as error:
+                faults[row] = error
+        done = iter(work(read))
+        results += [faults.get(row) or next(done) for row in rows]
+    return results, images._learnt()
 
-        faults = map_range(fault, len(self), n_jobs, "Checking images")
-        return {index: reason for index, reason in enumerate(faults) if reason}
+
+def faults_in(results: Iterable[object], rows: Iterable[int]) -> dict[int, str]:
+    pairs = zip(rows, results, strict=True)
+    return {row: str(result) for row, result in pairs if isinstance(result, InputError)}
+
+
+def raising(results: Iterable[Result | UnreadableImagesError]) -> Iterator[Result]:
+    for result in results:
+        if isinstance(result, UnreadableImagesError):
+            raise result
+        yield result
 
 
 def leave_out(faults: dict[int, str], count: int, allowed: bool) -> NDArray[np.intp]:

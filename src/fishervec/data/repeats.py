@@ -1,15 +1,23 @@
-"""Images that occur twice, known by the fingerprints of their pixels."""
+"""Images that occur twice, known by the hashes of their pixels or of their files."""
 
-from collections.abc import Callable
+import hashlib
+import os
+from collections.abc import Callable, Iterable
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64
+from xxhash import xxh3_64, xxh3_128, xxh3_128_hexdigest
 
+from fishervec.data.images import ImageLike, decode, is_path
 from fishervec.data.labels import Targets
 from fishervec.data.raster import STRIP_VALUES, Raster
-from fishervec.errors import logger
+from fishervec.errors import InputError, logger
+
+Keys = NDArray[np.bytes_]
+
+_LARGEST_FILE = 2**33  # bytes: no image within the limits needs more
 
 
 def fingerprint(raster: Raster) -> int:
@@ -24,6 +32,25 @@ def fingerprint(raster: Raster) -> int:
         part = raster.read(slice(top, top + rows), slice(left, left + STRIP_VALUES))
         digest.update(np.ascontiguousarray(part, "<f4").data)
     return digest.intdigest() >> 1
+
+
+def content_key(image: ImageLike) -> bytes:
+    """Hash a file's bytes, or else the pixels. What cannot be read has no key, and fails later."""
+    try:
+        if not is_path(image):
+            raster = decode(image, None)
+            facts = fingerprint(raster), raster.depth, raster.orientation
+            return xxh3_128_hexdigest(repr(facts).encode()).encode()
+        if not os.path.isfile(image) or Path(image).stat().st_size > _LARGEST_FILE:
+            return b""
+        with Path(image).open("rb") as file:
+            return hashlib.file_digest(file, xxh3_128).hexdigest().encode()
+    except (OSError, InputError):
+        return b""
+
+
+def content_keys(images: Iterable[ImageLike]) -> Keys:
+    return np.array(list(map(content_key, images)), "S32")
 
 
 def count_seen(fingerprints: NDArray[np.int64], trained_on: NDArray[np.int64]) -> int:

@@ -1,24 +1,66 @@
 """Expectation-maximisation for a diagonal Gaussian mixture."""
 
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fishervec.densities.statistics import Counting, Statistics, as_weights
-from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, split
-from fishervec.execution import track
+from fishervec.descriptors.mapping import add_up_sets
+from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, Sets, split
+from fishervec.execution import Cluster, current_cluster, spread, track
 from fishervec.kernels import em
 from fishervec.kernels.compiler import Doubles
-from fishervec.kernels.mixture import FARTHEST, Mixture, pack_mixture
+from fishervec.kernels.mixture import FARTHEST, Mixture, PackedMixture, pack_mixture
+
+
+class Corpus(NamedTuple):
+    """All the descriptors that a sample was drawn from."""
+
+    sets: Sets
+    features: Callable[[DescriptorSet], DescriptorSet] = lambda block: block
+
+
+@dataclass
+class Expectation:
+    """The E step under one mixture."""
+
+    mixture: Mixture
+    hard: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.mixture, self.hard)  # each worker packs it for its own processor
+
+    def __call__(self, blocks: Iterable[DescriptorSet]) -> Statistics:
+        sums = Statistics.zeros(self._packed, Counting(em.NEGLIGIBLE, self.hard))
+        for block in blocks:
+            sums.add(block.values, block.weights)
+        return sums
+
+    def add(self, parts: Iterable[Statistics]) -> Statistics:
+        sums = self([])
+        for part in parts:
+            part.mixture = sums.mixture
+            sums += part
+        return sums
+
+    def over(
+        self, blocks: Sequence[Any], n_jobs: int | None, cluster: Cluster | None
+    ) -> Statistics:
+        """Each block is a list of one set, or what stands for that on the cluster."""
+        return self.add(spread(self, lambda block: block, blocks, n_jobs, cluster))
+
+    @functools.cached_property
+    def _packed(self) -> PackedMixture:
+        return pack_mixture(*self.mixture)
 
 
 def expect(
     mixture: Mixture, sample: DescriptorSet, n_jobs: int | None, hard: bool = False
 ) -> Statistics:
-    """The E step."""
-    packed, counting = pack_mixture(*mixture), Counting(em.NEGLIGIBLE, hard)
-    return Statistics.of(packed, counting, list(split(sample)), n_jobs)
+    return Expectation(mixture, hard).over([[block] for block in split(sample)], n_jobs, None)
 
 
 def maximize(
@@ -40,11 +82,9 @@ class Fitting:
     tied: bool  # makes it k-means
     n_jobs: int | None
 
-    def step(self, mixture: Mixture, part: DescriptorSet, hard: bool) -> tuple[Mixture, float]:
-        """Return the next mixture, and the mean log-likelihood of this one."""
+    def step(self, mixture: Mixture, part: DescriptorSet, hard: bool) -> Mixture:
         sums = expect(mixture, part, self.n_jobs, hard or self.tied)
-        updated = maximize(mixture, sums, self.floor, len(part), self.tied)
-        return updated, sums.log_likelihood / sums.total
+        return maximize(mixture, sums, self.floor, len(part), self.tied)
 
     def converge(self, mixture: Mixture, max_iter: int, tol: float) -> tuple[Mixture, int]:
         """Return the last mixture, which may be the first one changed, and the iterations."""
@@ -55,10 +95,38 @@ class Fitting:
             total = weights.sum(dtype=np.float64) if len(weights) else len(values)
             settings: Any = self.floor, self.tied, max_iter, tol
             return mixture, em.iterate(values, weights, total, *mixture, *settings)
-        previous = -np.inf
-        for iteration in track(range(max_iter), max_iter, "Learning words"):
-            mixture, likelihood = self.step(mixture, self.sample, hard=False)
-            if abs(likelihood - previous) < tol:
-                return mixture, iteration + 1
+        cluster, blocks = current_cluster.get(), [[block] for block in split(self.sample)]
+        kept = blocks if cluster is None else list(map(cluster.keep, blocks))
+        steps = track(range(1, max_iter + 1), max_iter, "Learning words")
+        return self._iterate(mixture, lambda own: own.over(kept, self.n_jobs, cluster), steps, tol)
+
+    def pass_over(
+        self, mixture: Mixture, whole: Corpus, passes: int, tol: float
+    ) -> tuple[Mixture, int]:
+        """Go on with EM on all descriptors, of which only a block is held at a time."""
+        features = whole.features
+
+        def expect_all(own: Expectation) -> Statistics:
+            def measure(blocks: Iterable[DescriptorSet]) -> Statistics:
+                return own(map(features, blocks))
+
+            return add_up_sets(measure, own.add, whole.sets, self.n_jobs, "Refining words")
+
+        return self._iterate(mixture, expect_all, range(1, passes + 1), tol)
+
+    def _iterate(
+        self,
+        mixture: Mixture,
+        expect_by: Callable[[Expectation], Statistics],
+        steps: Iterable[int],
+        tol: float,
+    ) -> tuple[Mixture, int]:
+        previous, done = -np.inf, 0
+        for done in steps:  # noqa: B007
+            sums = expect_by(Expectation(mixture, self.tied))
+            # The sample's size sets how little a component may hold before it is moved.
+            mixture = maximize(mixture, sums, self.floor, len(self.sample), self.tied)
+            if abs((likelihood := sums.log_likelihood / sums.total) - previous) < tol:
+                break
             previous = likelihood
-        return mixture, max_iter
+        return mixture, done

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_array, check_choice, check_features, check_real, check_whole
 from fishervec.densities.adaptation import least_variances, maximize_posterior
-from fishervec.densities.em import expect, maximize
+from fishervec.densities.em import Corpus, expect, maximize
 from fishervec.densities.seeding import STARTS, Seeding
 from fishervec.densities.statistics import (
     LIKELIHOOD_ONLY,
@@ -24,7 +24,7 @@ from fishervec.densities.statistics import (
 )
 from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, as_rows, split
 from fishervec.errors import InputError
-from fishervec.execution import map_ordered
+from fishervec.execution import cut, map_ordered
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.mixture import Mixture, PackedMixture, pack_mixture
 from fishervec.storage.component import Component, RandomState, make_rng
@@ -54,6 +54,8 @@ class GaussianVocabulary(DensityMixin, Component):
         outliers or distant clusters inflate that 1,000 times, the variance about the seeds is used.
     max_samples : int
         Learn from a random sample of at most this many descriptors.
+    passes : int
+        The most further EM iterations over all descriptors, which are read a block at a time.
     random_state : int, optional
     n_jobs : int, optional
         Threads; -1 is all cores. The result does not depend on it.
@@ -79,6 +81,7 @@ class GaussianVocabulary(DensityMixin, Component):
         tol: float = 1e-3,
         variance_floor: float = 0.01,
         max_samples: int = 256_000,
+        passes: int = 0,
         random_state: RandomState = 0,
         n_jobs: int | None = -1,
     ) -> None:
@@ -88,6 +91,7 @@ class GaussianVocabulary(DensityMixin, Component):
         self.tol = tol
         self.variance_floor = variance_floor
         self.max_samples = max_samples
+        self.passes = passes
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -129,7 +133,13 @@ class GaussianVocabulary(DensityMixin, Component):
     def fit(self, X: Values, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from descriptors of shape (n, D). A weight says how many times one counts."""
         self._check_settings()
-        rng, given = make_rng(self.random_state), as_rows(X, sample_weight)
+        given = as_rows(X, sample_weight)
+        parts = [given.take(slice(own.start, own.stop)) for own in cut(len(given), BLOCK_ROWS)]
+        return self.learn(given, Corpus(parts))
+
+    def learn(self, given: DescriptorSet, whole: Corpus) -> Self:
+        """Fit to ``given``, which stands for ``whole``. Only full passes read that."""
+        rng = make_rng(self.random_state)
         sample = self._draw_sample(given, rng)
         if len(sample) < self.n_components:
             raise InputError(
@@ -138,12 +148,11 @@ class GaussianVocabulary(DensityMixin, Component):
             )
         settings = int(self.n_components), self.init, float(self.variance_floor), self._is_tied
         seeding = Seeding(sample, *settings, rng, self.n_jobs)
-        mixture, iterations = seeding.fitting.converge(
-            seeding.start(), int(self.max_iter), float(self.tol)
-        )
-        return self._adopt(
-            mixture._replace(means=mixture.means + seeding.origin), iterations, given.total
-        )
+        fitting, tol = seeding.fitting, float(self.tol)
+        mixture, iterations = fitting.converge(seeding.start(), int(self.max_iter), tol)
+        mixture = mixture._replace(means=mixture.means + seeding.origin)
+        mixture, passes = fitting.pass_over(mixture, whole, int(self.passes), tol)
+        return self._adopt(mixture, iterations + passes, given.total)
 
     def partial_fit(
         self, X: Values, y: object = None, sample_weight: ArrayLike | None = None
@@ -293,6 +302,7 @@ class GaussianVocabulary(DensityMixin, Component):
         check_whole("n_components", self.n_components, 1, MAX_COMPONENTS)
         check_choice("init", self.init, STARTS)
         check_whole("max_iter", self.max_iter, 1, 100_000)
+        check_whole("passes", self.passes, 0, 100_000)
         check_real("tol", self.tol, 0, np.inf)
         check_real("variance_floor", self.variance_floor, 1e-12, 1)
         check_whole("max_samples", self.max_samples, int(self.n_components), 2**40)

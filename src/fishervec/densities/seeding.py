@@ -124,7 +124,7 @@ class Seeding:
         """Run EM on small subsets."""
         for per_component, hard in schedule:
             size = per_component * max(len(mixture.weights), _FEWEST_COMPONENTS)
-            mixture = self.fitting.step(mixture, self._subset(self.fitting.sample, size), hard)[0]
+            mixture = self.fitting.step(mixture, self._subset(self.fitting.sample, size), hard)
         return mixture
 
     def _subset(self, sample: DescriptorSet, size: int, by_weight: bool = False) -> DescriptorSet:

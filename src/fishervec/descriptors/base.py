@@ -11,9 +11,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fishervec.data.images import ImageLike, as_images, read_image
+from fishervec.data.parts import Part
 from fishervec.data.raster import Pixels
+from fishervec.data.reader import ImageReader
 from fishervec.descriptors.layout import POSITION_SIZE
-from fishervec.descriptors.sets import DescriptorSet, LazySets, concatenate
+from fishervec.descriptors.sets import DescriptorSet, LazySets, Opener, concatenate
 from fishervec.storage.component import Component
 
 
@@ -137,19 +139,20 @@ class _DescribedImages(LazySets):
         index = index[0] if isinstance(index, tuple) else index
         if not isinstance(index, slice) and not np.ndim(index):
             return self._descriptor._describe(self._images[index])
-        return _DescribedImages(
-            self._descriptor, [self._images[i] for i in np.arange(len(self))[index].tolist()]
-        )
+        return _DescribedImages(self._descriptor, list(self.sources(np.arange(len(self))[index])))
 
     def __iter__(self) -> Iterator[DescriptorSet]:
         if self.batch_size == 1:
             yield from map(self.__getitem__, range(len(self)))
             return
         for start in range(0, len(self), self.batch_size):
-            yield from map(
-                self._descriptor._join,
-                self.blocks(range(len(self))[start : start + self.batch_size]),
-            )
+            indices = range(len(self))[start : start + self.batch_size]
+            yield from map(self._descriptor._join, self.blocks(indices))
 
-    def blocks(self, indices: Sequence[int]) -> list[Iterator[DescriptorSet]]:
-        return self._descriptor._blocks_of([self._images[index] for index in indices])
+    def sources(self, indices: Any) -> Sequence[ImageLike]:
+        images = self._images
+        return images.take(indices) if isinstance(images, ImageReader) else Part(images, indices)
+
+    @property
+    def opener(self) -> Opener:
+        return self._descriptor._blocks_of

@@ -1,45 +1,32 @@
 """Going through many images, in batches of the size that their descriptors ask for."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
-from fishervec.data.reader import ImageReader
+from fishervec.data.raster import Pixels
+from fishervec.data.reader import ImageReader, Rows
 from fishervec.descriptors.base import Batch, Descriptor, Member
 from fishervec.errors import UnreadableImagesError
-from fishervec.execution import map_range, track
-
-Result = TypeVar("Result")
+from fishervec.execution import Result
 
 
 def map_images(
-    work: Callable[[int, Member], Result],
+    work: Callable[[Member], Result],
     images: ImageReader,
     descriptors: Iterable[Descriptor],
     n_jobs: int | None,
     stage: str,
-    rows: Sequence[int] | None = None,
+    *,
+    rows: Rows | None = None,
+    local: bool = False,
 ) -> Iterator[Result | UnreadableImagesError]:
-    """Yield ``work(row, image)`` for all or some images in order, or why one cannot be read."""
-    chosen = range(len(images)) if rows is None else rows
-    size = max(int(own.batch_size) for own in descriptors)
-
-    def run(number: int) -> list[Result | UnreadableImagesError]:
-        own, read, faults = chosen[number * size : (number + 1) * size], [], {}
-        for row in own:
-            try:
-                read.append(images.read(row))
-            except UnreadableImagesError as error:
-                faults[row] = error
-        members = iter(Batch(read, n_jobs))
-        return [faults.get(row) or work(row, next(members)) for row in own]
-
-    batches = map_range(run, -(-len(chosen) // size), n_jobs)
-    return track(chain.from_iterable(batches), len(chosen), stage)
+    """Yield ``work(image)`` for each image, as `ImageReader.map` does."""
+    batch = max(int(own.batch_size) for own in descriptors)
+    work_on_batch = partial(_work_on_batch, work, n_jobs)
+    return images.map(work_on_batch, n_jobs, stage, rows=rows, batch=batch, local=local)
 
 
-def raising(results: Iterable[Result | UnreadableImagesError]) -> Iterator[Result]:
-    for result in results:
-        if isinstance(result, UnreadableImagesError):
-            raise result
-        yield result
+def _work_on_batch(
+    work: Callable[[Member], Result], n_jobs: int | None, images: list[Pixels]
+) -> Iterator[Result]:
+    return map(work, Batch(images, n_jobs))

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fishervec.descriptors.mapping import map_sets
 from fishervec.descriptors.sets import (
     DescriptorSet,
     LazySets,
     Sets,
     check_dimension,
     concatenate,
-    map_sets,
 )
 from fishervec.errors import InputError, naming
 
@@ -30,10 +30,10 @@ def sample_sets(
     if not len(sets):
         raise InputError("there is nothing to learn from: the list of sets is empty")
     seed = int(rng.integers(2**63))
+    is_finite = isinstance(sets, LazySets)  # as an image's own descriptors are
 
     def sample(share: int, index: int, blocks: Iterable[DescriptorSet]) -> list[DescriptorSet]:
-        # An image's own descriptors are finite.
-        checked = blocks if isinstance(sets, LazySets) else map(_check_finite, blocks)
+        checked = blocks if is_finite else map(_check_finite, blocks)
         return _draw(checked, share, np.random.default_rng([seed, index]))
 
     drawn: dict[int, list[DescriptorSet]] = {}

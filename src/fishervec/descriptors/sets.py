@@ -2,18 +2,16 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, ValuesView
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fishervec.checks import as_array, as_matrix, real_array
-from fishervec.errors import InputError, naming
-from fishervec.execution import map_range, track
+from fishervec.errors import InputError
 
 BLOCK_ROWS = 8192  # few enough to stay in cache from one kernel to the next
 
@@ -55,19 +53,30 @@ class DescriptorSet:
         return DescriptorSet(self.values[rows], *(p if p is None else p[rows] for p in parts))
 
 
+Blocks = Iterator[DescriptorSet]  # one set, in pieces of bounded size
+Opener = Callable[[Sequence[Any]], list[Blocks]]
+
+
 class LazySets(Sequence[DescriptorSet]):
     """Sets that are computed when they are read, and can be read a block at a time."""
 
     batch_size = 1  # sets that are best computed together
 
     @abstractmethod
-    def blocks(self, indices: Sequence[int]) -> list[Iterator[DescriptorSet]]:
-        """Return each of these sets in pieces of bounded size."""
+    def sources(self, indices: Any) -> Sequence[Any]:
+        """Return what these sets are computed from."""
+
+    @property
+    @abstractmethod
+    def opener(self) -> Opener:
+        """What computes sets from their sources. It holds none of them, so it is cheap to send."""
+
+    def blocks(self, indices: Sequence[int]) -> list[Blocks]:
+        return self.opener(self.sources(indices))
 
 
 SetLike = DescriptorSet | ArrayLike | os.PathLike[str] | None
 Sets = Sequence[SetLike]
-Result = TypeVar("Result")
 
 
 def as_sets(sets: Iterable[SetLike]) -> Sets:
@@ -83,36 +92,12 @@ def as_sets(sets: Iterable[SetLike]) -> Sets:
 def in_batches(sets: Iterable[SetLike]) -> Iterator[list[SetLike]]:
     """Read an iterable a few sets at a time. Arrays are copied, because it may use one buffer."""
     is_one_shot = (items := iter(sets)) is sets
-    kept = items if isinstance(sets, ValuesView) or hasattr(sets, "iloc") else map(_own_copy, items)
+    kept = items if isinstance(sets, ValuesView) or hasattr(sets, "iloc") else map(own_copy, items)
     if not (batch := list(islice(kept, _SETS_TOGETHER))) and is_one_shot:
         raise InputError("the generator of sets is empty: it can be read only once, so give a list")
     while batch:
         yield batch
         batch = list(islice(kept, _SETS_TOGETHER))
-
-
-def map_sets(
-    function: Callable[[int, Iterator[DescriptorSet]], Result],
-    sets: Sets,
-    n_jobs: int | None,
-    order: Sequence[int] | None = None,
-    stage: str = "Encoding",
-) -> Generator[Result, None, None]:
-    """Yield ``function(index, blocks)`` for each set in order. An error names its set."""
-    order = range(len(sets)) if order is None else order
-    size = sets.batch_size if isinstance(sets, LazySets) else 1
-
-    def apply(number: int) -> list[Result]:
-        indices, results = order[number * size : (number + 1) * size], []
-        with naming(f"set {indices[0]}") if size == 1 else nullcontext():
-            each = sets.blocks(indices) if isinstance(sets, LazySets) else [split(sets[indices[0]])]
-        for index, blocks in zip(indices, each, strict=True):
-            with naming(f"set {index}"):
-                results.append(function(index, blocks))
-        return results
-
-    batches = map_range(apply, -(-len(order) // size), n_jobs)
-    yield from track(chain.from_iterable(batches), len(order), stage)
 
 
 def split(item: SetLike) -> Iterator[DescriptorSet]:
@@ -161,9 +146,9 @@ def as_rows(X: Any, sample_weight: ArrayLike | None, allow_empty: bool = False) 
     return as_set(X if sample_weight is None else replace(X, weights=sample_weight))
 
 
-def _own_copy(item: SetLike) -> SetLike:
+def own_copy(item: SetLike) -> SetLike:
     if isinstance(item, DescriptorSet):
-        return DescriptorSet(*map(_own_copy, vars(item).values()))  # type: ignore[arg-type]
+        return DescriptorSet(*map(own_copy, vars(item).values()))  # type: ignore[arg-type]
     return item.copy() if isinstance(item, np.ndarray) and not isinstance(item, np.memmap) else item
 
 

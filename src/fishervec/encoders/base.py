@@ -6,14 +6,16 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_flag, check_kind, check_real, check_whole
+from fishervec.densities.em import Corpus
 from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, in_batches, split
@@ -64,8 +66,8 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         """The settings that decide which statistics are kept."""
 
     @abstractmethod
-    def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
-        """Learn the density from projected descriptors."""
+    def _learn(self, sample: DescriptorSet, rng: np.random.Generator, whole: Corpus) -> None:
+        """Learn the density from a sample of projected descriptors."""
 
     @abstractmethod
     def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Sums]:
@@ -92,12 +94,17 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
 
     def fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
         """Learn the projection and the density from a sequence of (T, D) sets."""
+        return self.learn(sets := as_sets(sets), sets)
+
+    def learn(self, sets: Sets, whole: Sets) -> Self:
+        """Fit to ``sets``, which stand for ``whole``. Only full passes read that."""
         self._check_settings()
-        rng, sets = make_rng(self.random_state), as_sets(sets)
+        rng = make_rng(self.random_state)
         sample = sample_sets(sets, int(self.max_samples), rng, self.n_jobs)
         if projection := self._new_projection(sample.values.shape[1], rng):
             projection.fit(sample.values, sample.weights)
-        self._learn(self._features(sample, projection), rng)
+        features = partial(clone(self)._features, projection=projection)
+        self._learn(features(sample), rng, Corpus(whole, features))
         self.projection_: Pca | None = projection
         self._learn_scaling(sets)
         self._prepare()
@@ -153,6 +160,10 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     def encode(self, blocks: Iterable[DescriptorSet], out: Floats) -> None:
         """Write the signature of one set, given in blocks, into ``out``."""
         self.write(self.measure(blocks), out)
+
+    def encoded(self, blocks: Iterable[DescriptorSet]) -> Floats:
+        self.encode(blocks, out := np.empty(self.n_features_out_, np.float32))
+        return out
 
     def pieces(self, blocks: Iterable[DescriptorSet]) -> Iterator[tuple[int, DescriptorSet]]:
         """Yield what the density models, with the piece of the pyramid that it lies in."""

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.descriptors.sets import BLOCK_ROWS, LazySets, Sets, map_sets, split
+from fishervec.data.images import is_path
+from fishervec.descriptors.mapping import map_sets
+from fishervec.descriptors.sets import BLOCK_ROWS, LazySets, Sets, split
 from fishervec.errors import naming
-from fishervec.execution import count_threads, map_ordered
+from fishervec.execution import count_threads, current_cluster, cut, map_ordered
 from fishervec.kernels.compiler import Floats
 
 if TYPE_CHECKING:
@@ -22,12 +24,16 @@ _TASKS_PER_THREAD, _LONGEST_TASK = 8, 4096
 def encode_all(encoder: "SetEncoder[Any]", sets: Sets, first: int = 0) -> Floats:
     """Errors number the sets from ``first``."""
     out = np.empty((len(sets), encoder.n_features_out_), np.float32)
-    if isinstance(sets, LazySets):
-        list(map_sets(lambda i, blocks: encoder.encode(blocks, out[i]), sets, encoder.n_jobs))
+    # To send an array to a worker takes longer than to encode it here.
+    is_sent = current_cluster.get() and not first and len(sets) and is_path(sets[0])
+    if isinstance(sets, LazySets) or is_sent:
+        each = map_sets(lambda _, blocks: encoder.encoded(blocks), sets, encoder.n_jobs)
+        for row, signature in enumerate(each):
+            out[row] = signature
         return out
     count = len(sets)
     size = min(count // (count_threads(encoder.n_jobs) * _TASKS_PER_THREAD) + 1, _LONGEST_TASK)
-    tasks = [range(start, min(start + size, count)) for start in range(0, count, size)]
+    tasks = cut(count, size)
     list(
         map_ordered(
             lambda task: _encode_some(encoder, sets, task, first, out),

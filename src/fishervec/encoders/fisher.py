@@ -10,7 +10,8 @@ from sklearn.base import clone
 from fishervec.checks import check_array, check_choice, check_list
 from fishervec.densities.assignment import TermWeights
 from fishervec.densities.statistics import Counting, Statistics
-from fishervec.descriptors.sets import DescriptorSet, Sets, map_sets
+from fishervec.descriptors.mapping import map_sets
+from fishervec.descriptors.sets import DescriptorSet, Sets
 from fishervec.encoders.gradients import GradientWriter
 from fishervec.encoders.vocabulary import CellWriter, VocabularyEncoder
 from fishervec.errors import InputError
@@ -54,7 +55,7 @@ class FisherVector(VocabularyEncoder):
     min_posterior : float
         Smaller posteriors are left out of the sums. The default is VLFeat's; 1e-4 is faster, and
         moves a signature by about 0.1%.
-    init, max_iter, tol, variance_floor, max_samples, random_state, n_jobs
+    init, max_iter, tol, variance_floor, max_samples, passes, random_state, n_jobs
         As in `GaussianVocabulary`. The projection is learnt from the same sample.
 
     Attributes
@@ -131,11 +132,12 @@ class FisherVector(VocabularyEncoder):
         # That of the whole gradient, so that any subset can be chosen afterwards.
         whole = clone(self).set_params(gradients=GRADIENTS, normalization="none")
         whole.projection_, whole.vocabulary_ = self.projection_, self.vocabulary_
+        whole.range_ = None
         whole._prepare()
 
         def cells_of(_: int, blocks: Iterable[DescriptorSet]) -> Floats:
             pooled = whole.measure(blocks)
-            cells = np.empty((len(pooled), whole.cell_size(self.n_words)), np.float32)
+            cells = np.empty((len(pooled), whole.cell_size(whole.n_words)), np.float32)
             for sums, cell in zip(pooled.values(), cells, strict=True):
                 whole.write_cell(sums, cell)
             return cells

@@ -17,13 +17,13 @@ from fishervec.densities.assignment import Assigned, assign
 from fishervec.densities.gaussian import GaussianVocabulary, check_adaptation
 from fishervec.densities.joined import add_joined, join
 from fishervec.densities.statistics import Statistics
+from fishervec.descriptors.mapping import map_sets
 from fishervec.descriptors.sets import (
     DescriptorSet,
     SetLike,
     as_set,
     as_sets,
     concatenate,
-    map_sets,
 )
 from fishervec.encoders.base import Weigher
 from fishervec.encoders.vlad import Vlad
@@ -225,7 +225,9 @@ class PerClassEncoder(Component):
         return held, targets
 
     def _hold(self, encoder: VocabularyEncoder, sets: Sequence[SetLike]) -> HeldSets:
-        rows = map_sets(lambda _, blocks: [assign_set(encoder, blocks)], sets, self.n_jobs)
+        rows = map_sets(
+            lambda _, blocks: [assign_set(encoder, blocks)], sets, self.n_jobs, local=True
+        )
         (assigned,) = hold(rows, len(sets)) or [()]
         return HeldSets(encoder, assigned, Adaptation(self.relevance, self.iterations), self.n_jobs)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fishervec.checks import check_array, check_choice, check_flag, check_whole
 from fishervec.densities import splines
 from fishervec.densities.cell_statistics import CellStatistics, weigh_cubics
+from fishervec.densities.em import Corpus
 from fishervec.densities.knots import MAX_KNOTS, place_knots, sort_values
 from fishervec.descriptors.ica import Ica
 from fishervec.descriptors.projection import Pca
@@ -121,7 +122,7 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
             return super()._new_projection(dimension, rng)
         return Ica(int(self.pca or dimension), random_state=rng, n_jobs=self.n_jobs)
 
-    def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
+    def _learn(self, sample: DescriptorSet, rng: np.random.Generator, whole: Corpus) -> None:
         self._check_size(sample.values.shape[1])
         weights = None if sample.weights is None else sample.weights.astype(np.float64)
 

@@ -33,7 +33,7 @@ class Vlad(VocabularyEncoder):
         Centres.
     intra_normalize : bool
         Scale each centre's sum to length 1, after ``power`` and before ``l2``.
-    power, l2, pca, positions, pyramid, max_iter, tol, max_samples, random_state, n_jobs
+    power, l2, pca, positions, pyramid, max_iter, tol, max_samples, passes, random_state, n_jobs
         As in `FisherVector`, but with no root by default.
 
     Attributes

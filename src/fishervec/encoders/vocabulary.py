@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fishervec.checks import check_flag, check_kind, check_real
 from fishervec.densities.assignment import TermWeights, assign, weigh_terms
+from fishervec.densities.em import Corpus
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.joined import join
 from fishervec.densities.statistics import Counting, Statistics, as_floats, pairs_of
@@ -45,6 +46,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
     max_iter: int = 20
     tol: float = 1e-3
     variance_floor: float = 0.01
+    passes: int = 0
 
     @property
     @abstractmethod
@@ -137,9 +139,9 @@ class VocabularyEncoder(SetEncoder[Statistics]):
     def _measuring(self) -> object:
         return self.counting
 
-    def _learn(self, sample: DescriptorSet, rng: np.random.Generator) -> None:
+    def _learn(self, sample: DescriptorSet, rng: np.random.Generator, whole: Corpus) -> None:
         vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
-        self.vocabulary_: GaussianVocabulary = vocabulary.fit(sample)
+        self.vocabulary_: GaussianVocabulary = vocabulary.learn(sample, whole)
 
     def write_cell(self, sums: Statistics, out: Floats) -> None:
         self._writer.write(sums, out)

@@ -31,7 +31,7 @@ class BagOfWords(VocabularyEncoder):
         Share each descriptor by its posteriors, or give it to the Gaussian with the largest.
     power, l2
         As in `FisherVector`, but off by default. ``power=0.5`` gives the Hellinger kernel.
-    pca, positions, pyramid, min_posterior, init, max_iter, tol, variance_floor, max_samples
+    pca, positions, pyramid, min_posterior, init, max_iter, tol, variance_floor, max_samples, passes
     random_state, n_jobs
         As in `FisherVector`.
     """

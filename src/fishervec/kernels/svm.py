@@ -8,7 +8,12 @@ MAX_PASSES = 1000
 
 
 def solve_duals(
-    gram: Floats, signs: Floats, costs: Floats, tolerance: float, offsets: Floats | None = None
+    gram: Floats,
+    signs: Floats,
+    costs: Floats,
+    tolerance: float,
+    offsets: Floats | None = None,
+    start: tuple[Floats, Floats] | None = None,
 ) -> tuple[Floats, Floats]:
     """Minimise ½‖w‖² + Σ cost · max(0, 1 − sign · w·x)² for each row of ``signs`` and ``costs``.
 
@@ -16,8 +21,9 @@ def solve_duals(
     Nor does centring: ``offsets[i] + offsets[j]`` is added to each of its entries.
     ``tolerance`` bounds the largest violation of the optimality conditions, in margins.
     Returns the coefficients a of w = Σ a·x and the scores w·x, each (problems, examples).
+    ``start`` is such a pair to go on from, whose w may also hold other examples. It is overwritten.
     """
-    coefficients, scores = np.zeros((2, *signs.shape), np.float32)
+    coefficients, scores = start or np.zeros((2, *signs.shape), np.float32)
     offsets = np.zeros(len(gram), np.float32) if offsets is None else offsets
     # A new order for every pass converges many times faster than a fixed one.
     rng = np.random.default_rng(0)
@@ -28,6 +34,13 @@ def solve_duals(
         ):
             break
     return coefficients, scores
+
+
+@kernel
+def shift_and_scale(rows: Out2, shift: In1, gain: In1) -> None:
+    for row in rows:
+        for j in range(len(row)):
+            row[j] = (row[j] - shift[j]) * gain[j]
 
 
 @kernel

@@ -105,7 +105,7 @@ class ImageClassifier(ClassifierMixin, Component):
         """
         images = as_images(images)
         targets = read_labels(labels, len(images))
-        donor = None if vocabulary is None else _encoder_of(vocabulary)
+        donor = None if vocabulary is None else encoder_of(vocabulary)
         trained = Training(self.recipe, donor, estimate, self.random_state, self.n_jobs)
         trained.run(images, targets, cache, skip_unreadable)
 
@@ -191,7 +191,7 @@ class ImageClassifier(ClassifierMixin, Component):
             from fishervec.report.page import check_report_output, write_report
 
             check_report_output(Path(report))
-        outcome, reader = self._test(images, labels, skip_unreadable)
+        outcome, reader = self._test(images, labels, skip_unreadable, sketching=report is not None)
         known = self.fingerprints_
         seen = None if known is None else count_seen(reader.notes.fingerprints, known)
         figures = summarize(outcome, convention) | {"seen_in_training": seen}
@@ -205,7 +205,7 @@ class ImageClassifier(ClassifierMixin, Component):
         return tags
 
     def _predict_each(self, reader: ImageReader) -> Iterator[Doubles | InputError]:
-        def predict(_: int, image: Member) -> Doubles:
+        def predict(image: Member) -> Doubles:
             return self._probabilities(self._logits(image))
 
         return map_images(
@@ -220,22 +220,28 @@ class ImageClassifier(ClassifierMixin, Component):
     def _logits(self, image: Member) -> Doubles:
         if self._per_class:
             return self._per_class.logits(image)
-        signature = np.zeros(self.encoder_.n_features_out_, np.float32)
         channels = [name for name, weight in self.channel_weights_.items() if weight]
-        self.encoder_.encode(image, signature, channels)
-        return self.classifier_.logits(signature)
+        return self.classifier_.logits(self.encoder_.encode(image, channels))
 
     def _test(
-        self, images: Iterable[ImageLike], labels: Any, skip_unreadable: bool
+        self,
+        images: Iterable[ImageLike],
+        labels: Any,
+        skip_unreadable: bool,
+        sketching: bool = False,
     ) -> tuple[Outcome, ImageReader]:
         """Return what is said of the readable images, and their reader."""
         check_is_fitted(self)
-        reader = self.encoder_.reader(images, noting=True)
+        reader = self.encoder_.reader(images, noting=True, sketching=sketching)
         truth = read_truth(labels, len(reader), self.classes_, self.label_form_)
-        results = list(self._predict_each(reader))
-        faults = {i: str(row) for i, row in enumerate(results) if isinstance(row, InputError)}
+        scores, faults = np.empty(truth.matrix.shape), {}
+        for row, result in enumerate(self._predict_each(reader)):
+            if isinstance(result, InputError):
+                faults[row] = str(result)
+            else:
+                scores[row] = result
         rows = leave_out(faults, len(reader), skip_unreadable)
-        scores, exclusive = np.array([results[i] for i in rows]), self.label_form_ == "single"
+        scores, exclusive = scores[rows], self.label_form_ == "single"
         return Outcome(truth.take(rows), scores, self.decide(scores), exclusive), reader.take(rows)
 
     def _prepare(self) -> None:
@@ -263,10 +269,10 @@ class ImageClassifier(ClassifierMixin, Component):
         self.channel_weights_ = dict(zip(self.encoder_.columns_, weights, strict=True))
 
 
-def _encoder_of(model: object) -> ImageEncoder:
+def encoder_of(model: object) -> ImageEncoder:
     if not isinstance(model, ImageClassifier | ImageEncoder):
         raise InputError(
-            "vocabulary must be a fitted model, as fishervec.load reads from a file: an "
+            "expected a fitted model, as fishervec.load reads from a file: an "
             f"ImageClassifier or an ImageEncoder, not a {type(model).__name__}"
         )
     check_is_fitted(model)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_kind, check_whole
 from fishervec.data.images import ImageLike, as_images, check_pixels
 from fishervec.data.levels import DEPTHS
-from fishervec.data.raster import Pixels
-from fishervec.data.reader import ImageReader, Notes
+from fishervec.data.reader import ImageReader, Notes, Rows, raising
 from fishervec.descriptors.base import Batch, Descriptor, Member
-from fishervec.descriptors.batching import Result, map_images, raising
+from fishervec.descriptors.batching import map_images
 from fishervec.descriptors.layout import POSITION_SIZE
 from fishervec.descriptors.sets import Sets, concatenate
 from fishervec.encoders.base import MAX_SIGNATURE, SetEncoder
@@ -25,6 +24,7 @@ from fishervec.execution import map_ordered, track
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.recipe import MAX_CHANNELS, RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
+from fishervec.storage.model_file import settings_of
 
 # The images that vocabularies are learnt from are decoded once, and held for all channels.
 _SAMPLE_PIXELS = 20_000_000
@@ -68,13 +68,22 @@ class ImageEncoder(TransformerMixin, Component):
 
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Learn each channel's filters, projection and density from a sample of the images."""
+        return self.learn(ImageReader(images, read_recipe(self.recipe).pixels))
+
+    def learn(self, images: ImageReader, skipping: bool = False) -> Self:
+        """With ``skipping``, unreadable images are passed over in silence."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
-        reader = ImageReader(images, recipe.pixels, noting=True)
-        chosen = _choose_sample(reader, rng)
-        sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
-        reader.depth, in_color = _depth_and_color(notes := reader.notes.take(chosen))
-        if len(set(notes.depths.tolist()) - {0}) > 1:
-            sample = list(map_ordered(reader.read, chosen, self.n_jobs, "Reading"))
+        whole = ImageReader(images.images, recipe.pixels, noting=True)
+        whole.numbers, chosen = images.numbers, np.array(_choose_sample(whole, rng))
+        if skipping:
+            chosen = whole.readable(self.n_jobs, chosen)
+        (sample := whole.take(chosen)).hold(self.n_jobs)
+        sample.depth, in_color = _depth_and_color(sample.notes)
+        if len(set(sample.notes.depths.tolist()) - {0}) > 1:
+            sample.hold(self.n_jobs)
+        whole.depth, whole.noted[:] = sample.depth, whole.noted | (not skipping)
+        if skipping and any(getattr(own, "passes", 0) for _, own in recipe.channels.values()):
+            whole = whole.take(whole.readable(self.n_jobs, np.arange(len(whole))))
         descriptors: dict[str, Descriptor] = {}
         for name, (descriptor, encoder) in recipe.channels.items():
             seed = int(rng.integers(2**31))
@@ -88,9 +97,11 @@ class ImageEncoder(TransformerMixin, Component):
         encoders: dict[str, SetEncoder[Any]] = {}
         for name, sets in _describe_sample(descriptors, sample, self.n_jobs).items():
             with naming(f"channel {name}"):
-                encoders[name] = recipe.channels[name][1].fit(sets)
+                encoders[name] = recipe.channels[name][1].learn(
+                    sets, descriptors[name].transform(whole)
+                )
         self.pixels_, self.descriptors_, self.encoders_ = recipe.pixels, descriptors, encoders
-        self.depth_: int | None = reader.depth
+        self.depth_: int | None = sample.depth
         self._prepare()
         return self
 
@@ -104,40 +115,53 @@ class ImageEncoder(TransformerMixin, Component):
         check_is_fitted(self)
         return self.encode_all(self.reader(images))
 
-    def reader(self, images: Iterable[ImageLike], *, noting: bool = False) -> ImageReader:
-        return ImageReader(images, self.pixels_, self.depth_, noting=noting)
+    def reader(self, images: Iterable[ImageLike], **options: bool) -> ImageReader:
+        return ImageReader(images, self.pixels_, self.depth_, **options)
 
     def encode_all(self, images: ImageReader) -> Floats:
         signatures = np.empty((len(images), self.n_features_out_), np.float32)
-
-        deque(
-            raising(self.map_images(lambda row, own: self.encode(own, signatures[row]), images)),
-            maxlen=0,
-        )
+        for row, signature in enumerate(raising(self.encode_each(images))):
+            signatures[row] = signature
         return signatures
 
-    def map_images(
-        self,
-        work: Callable[[int, Member], Result],
-        images: ImageReader,
-        stage: str = "Encoding",
-        rows: Sequence[int] | None = None,
-    ) -> Iterator[Result | UnreadableImagesError]:
-        return map_images(work, images, self.descriptors_.values(), self.n_jobs, stage, rows)
+    def encode_each(
+        self, images: ImageReader, rows: Rows | None = None
+    ) -> Iterator[Floats | UnreadableImagesError]:
+        descriptors = self.descriptors_.values()
+        return map_images(self.encode, images, descriptors, self.n_jobs, "Encoding", rows=rows)
 
-    def encode(self, image: Member, out: Floats, channels: Iterable[str] | None = None) -> None:
-        """Write all or some channels of a signature."""
+    def encode(self, image: Member, channels: Iterable[str] | None = None) -> Floats:
+        """Return a signature, or some of its channels with zeros for the others."""
+        out = np.zeros(self.n_features_out_, np.float32)
         for name in self.columns_ if channels is None else channels:
             blocks = self.descriptors_[name].blocks(image)
             self.encoders_[name].encode(blocks, out[self.columns_[name]])
+        return out
+
+    def follows(self, recipe: RecipeLike) -> bool:
+        """Whether the recipe has these channels, and at most colour ones besides."""
+        wanted = read_recipe(recipe)
+        channels = {
+            name: list(map(settings_of, parts))
+            for name, parts in wanted.channels.items()
+            if name in self.encoders_ or not parts[0].uses_color
+        }
+        own = {
+            name: [settings_of(self.descriptors_[name]), settings_of(encoder)]
+            for name, encoder in self.encoders_.items()
+        }
+        return (wanted.pixels, channels) == (self.pixels_, own)
+
+    def on_threads(self, n_jobs: int | None) -> Self:
+        return copy.deepcopy(self).set_params(n_jobs=n_jobs)
 
     def copy_for(self, images: ImageReader, seed: int, n_jobs: int | None) -> Self:
         """Return a fitted copy for other images. If they are grey, it has no colour channels."""
-        encoder = copy.deepcopy(self).set_params(n_jobs=n_jobs)
+        encoder = self.on_threads(n_jobs)
         colored = [name for name, part in self.descriptors_.items() if part.uses_color]
         chosen = _choose_sample(images, make_rng(seed))
         unread = [index for index in chosen if not images.noted[index]]
-        deque(map_ordered(images.read, unread, n_jobs, "Reading"), maxlen=0)
+        deque(map_ordered(images.__getitem__, unread, n_jobs, "Reading"), maxlen=0)
         encoder.depth_, in_color = _depth_and_color(images.notes.take(chosen))
         if in_color and not any(part.sees_color for part in self.descriptors_.values()):
             logger.warning("The vocabulary has no colour channel, so colour will not be used")
@@ -185,14 +209,14 @@ def side_by_side(sizes: Mapping[str, int]) -> tuple[dict[str, slice], int]:
 
 
 def _describe_sample(
-    descriptors: Mapping[str, Descriptor], sample: list[Pixels], n_jobs: int | None
+    descriptors: Mapping[str, Descriptor], sample: ImageReader, n_jobs: int | None
 ) -> dict[str, Sets]:
     """A network's tokens are dear and few, so they are computed once for all channels, and held."""
     held: dict[str, list[Any]] = {name: [] for name, own in descriptors.items() if own.is_dear}
     size = max(int(own.batch_size) for own in descriptors.values())
     starts = range(0, len(sample) if held else 0, size)
     for start in track(starts, len(starts), "Describing"):
-        for member in Batch(sample[start : start + size], n_jobs):
+        for member in Batch(list(sample.take(range(len(sample))[start : start + size])), n_jobs):
             for name, sets in held.items():
                 sets.append(concatenate(list(descriptors[name].blocks(member))))
     return {name: held.get(name) or own.transform(sample) for name, own in descriptors.items()}

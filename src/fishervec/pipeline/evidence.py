@@ -22,7 +22,7 @@ Writers = Mapping[str, SetEncoder[Any] | ClassEncoder]
 def explain(model: "ImageClassifier", image: ImageLike, label: object) -> Explanation:
     index = None if label is None else find_class(label, model.classes_)
     encoder, per_class = model.encoder_, model._per_class
-    member = Member.alone(encoder.reader([image]).read(0), model.n_jobs)
+    member = Member.alone(encoder.reader([image])[0], model.n_jobs)
     used = [name for name, weight in model.channel_weights_.items() if weight or per_class]
     signature = np.zeros(model.classifier_.shape[1], np.float32)
 

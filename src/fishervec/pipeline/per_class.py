@@ -1,15 +1,16 @@
 """Training and scoring with a signature for each class, through all channels."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from fishervec.classifiers.linear import LinearClassifier
 from fishervec.data.labels import Targets
-from fishervec.data.reader import ImageReader
+from fishervec.data.reader import ImageReader, raising
 from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.descriptors.base import Member
-from fishervec.descriptors.batching import raising
+from fishervec.descriptors.batching import map_images
 from fishervec.encoders.per_class import (
     Adaptation,
     AssignedSet,
@@ -41,8 +42,10 @@ def fit_per_class(
     ``targets_of`` is called once the images have been read, when their copies can be told.
     """
 
+    # What is held is as large as the descriptors, so it is no use to compute it on a cluster.
+    assign, descriptors = partial(_assign_image, encoder), encoder.descriptors_.values()
     rows = raising(
-        encoder.map_images(lambda _, own: _assign_image(encoder, own), images, "Describing")
+        map_images(assign, images, descriptors, encoder.n_jobs, "Describing", local=True)
     )
     held = {
         name: HeldSets(part, sets, adaptation, encoder.n_jobs)

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from fishervec.classifiers.linear import check_held
 from fishervec.data.copies import find_copies
 from fishervec.data.images import ImageLike
 from fishervec.data.labels import Targets
-from fishervec.data.reader import ImageReader, leave_out
+from fishervec.data.reader import ImageReader, leave_out, raising
 from fishervec.data.repeats import warn_of_contradictions
 from fishervec.errors import InputError, UnreadableImagesError
 from fishervec.execution import single_threaded_blas
@@ -18,7 +21,8 @@ from fishervec.pipeline.cache import SignatureCache
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.pipeline.per_class import Adapted, fit_per_class
 from fishervec.pipeline.recipe import RecipeLike, read_recipe
-from fishervec.storage.component import RandomState, make_rng
+from fishervec.storage.component import RandomState, draw_seed
+from fishervec.storage.rows import StoredRows
 
 
 class Training:
@@ -34,7 +38,7 @@ class Training:
     ) -> None:
         self._given_recipe, self._recipe = recipe, read_recipe(recipe)
         self._donor, self._estimating, self._n_jobs = donor, estimating, n_jobs
-        self._seed = int(make_rng(random_state).integers(2**31))
+        self._seed = draw_seed(random_state)
         self.classifier = self._recipe.classifier
         self.classifier.set_params(random_state=self._seed, n_jobs=n_jobs)
         self.adapted: Adapted | None = None
@@ -49,6 +53,8 @@ class Training:
     ) -> None:
         recipe, donor = self._recipe, self._donor
         self.classifier.check_targets(targets)
+        if recipe.adaptation is not None:
+            check_held(len(images), "class vocabularies hold")
         if donor is None:
             recipe.check_encoders(part for _, part in recipe.channels.values())
         pixels = recipe.pixels if donor is None else donor.pixels_
@@ -73,7 +79,8 @@ class Training:
             raise InputError(
                 "a cache does not go with [adaptation], whose signatures change with the labels"
             )
-        cache = SignatureCache(path, self.reader, self._n_jobs)
+        cache = SignatureCache(path, self._n_jobs, is_aim=False)
+        self.reader.find_keys(self._n_jobs)
         if self._donor is not None:
             cache.recall(self._donor, self.reader)
         return cache
@@ -82,7 +89,7 @@ class Training:
         reader, recipe = self.reader, self._recipe
         if self._donor is None:
             encoder = ImageEncoder(self._given_recipe, random_state=self._seed, n_jobs=self._n_jobs)
-            encoder.fit(reader.images)
+            encoder.learn(reader)
         else:
             encoder = self._donor.copy_for(reader, self._seed, self._n_jobs)
             recipe.check_encoders(encoder.encoders_.values())
@@ -97,12 +104,22 @@ class Training:
                 self._estimating,
             )
             return
-        if cache is None:
-            signatures = encoder.encode_all(reader)
-        else:
-            signatures, self.n_cached = cache.encode_all(encoder, reader)
-        channels = list(encoder.columns_.values())
+        signatures, channels = self._encode(cache), list(encoder.columns_.values())
         self.classifier.learn(signatures, self._with_copies(), channels, nested=self._estimating)
+
+    def _encode(self, cache: SignatureCache | None) -> Any:
+        """Return the signatures: as an array or, if the classifier will stream them, on disk."""
+        shape = len(self.reader), self.encoder.n_features_out_
+        is_streamed = self.classifier.streams(*shape)
+        if cache is not None:
+            stored, self.n_cached, _ = cache.encode_all(self.encoder, self.reader)
+            return stored if is_streamed else stored.read(np.arange(len(stored)))
+        if not is_streamed:
+            return self.encoder.encode_all(self.reader)
+        (stored := StoredRows(*shape)).check_room()
+        for row, signature in enumerate(raising(self.encoder.encode_each(self.reader))):
+            stored.keep(row, signature)
+        return stored
 
     def _with_copies(self) -> Targets:
         notes = self.reader.notes
@@ -117,7 +134,8 @@ class Training:
         del self.classifier.validation_  # it grows with the images
         self.thresholds = validation.thresholds()
         self.estimate: dict[str, Any] | None = None
-        if self._estimating and not self._parted.all():
-            outcome = validation.unseen().take(~self._parted)
+        parted = self._parted[validation.rows]
+        if self._estimating and not parted.all():
+            outcome = validation.unseen().take(~parted)
             figures = summarize(outcome)
             self.estimate = figures | {"intervals": find_intervals(outcome, figures)}

@@ -34,7 +34,7 @@ def find_mistakes(
     wrong = np.flatnonzero(confidence >= 0)
 
     def describe(row: int) -> Mistake:
-        thumbnail = to_picture(images.read(row))
+        thumbnail = to_picture(images[row])
         thumbnail.thumbnail(_THUMBNAIL)
         order = np.argsort(-scores[row], kind="stable")
         given, lost = (

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from fishervec.data.images import to_grey
-from fishervec.data.reader import ImageReader, leave_out
+from fishervec.data.reader import ImageReader, faults_in, leave_out
 from fishervec.descriptors.base import Descriptor, Member
 from fishervec.descriptors.batching import map_images
 from fishervec.descriptors.layout import POSITION_SIZE, patch_boxes
@@ -40,10 +40,9 @@ def draw_words(
     images = images.take(np.linspace(0, len(images) - 1, min(len(images), MAX_IMAGES), dtype=int))
     descriptors = [descriptor for descriptor, _ in channels.values()]
     found: list[Any] = list(
-        map_images(lambda _, own: _search(channels, own), images, descriptors, n_jobs, "Looking")
+        map_images(lambda own: _search(channels, own), images, descriptors, n_jobs, "Looking")
     )
-    faults = {index: str(own) for index, own in enumerate(found) if isinstance(own, InputError)}
-    rows = leave_out(faults, len(images), allowed=True)
+    rows = leave_out(faults_in(found, range(len(found))), len(images), allowed=True)
 
     wanted, headings, top = defaultdict(list), [], 0
     for number, (name, (descriptor, encoder)) in enumerate(channels.items()):
@@ -65,7 +64,7 @@ def draw_words(
             (_GAP, top + _GAP), printable(heading)[:_LONGEST_HEADING], "black", font_size=18
         )
     for row, patches in wanted.items():
-        pixels = images.read(row)
+        pixels = images[row]
         grey, colored = to_picture(to_grey(pixels)), to_picture(pixels)
         boxes = patch_boxes(np.array([position for position, _, _ in patches]), pixels.shape)
         for box, (_, in_color, corner) in zip(boxes.T.tolist(), patches, strict=True):

@@ -3,8 +3,10 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from fishervec.errors import InputError
 
@@ -49,6 +51,12 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """After a kill, a power cut or a full disk, ``path`` is either as it was or complete."""
     target = Path(os.path.realpath(path))  # a symbolic link keeps pointing at the file
     temporary = target.with_name(TEMPORARY_FILES.replace("*", secrets.token_hex(8)))
@@ -56,7 +64,7 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         with temporary.open("xb") as file:
             if target.exists():
                 temporary.chmod(target.stat().st_mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)

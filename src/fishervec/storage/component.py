@@ -50,3 +50,7 @@ def make_rng(random_state: RandomState) -> np.random.Generator:
     if not isinstance(random_state, np.random.Generator | None):
         check_whole("the seed (random_state)", random_state, 0, 2**64 - 1)
     return np.random.default_rng(random_state)
+
+
+def draw_seed(random_state: RandomState) -> int:
+    return int(make_rng(random_state).integers(2**31))

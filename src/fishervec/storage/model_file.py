@@ -16,7 +16,7 @@ from fishervec import __version__
 from fishervec.errors import InputError, naming
 from fishervec.storage.atomic import check_output, write_atomically
 from fishervec.storage.component import Component
-from fishervec.storage.migrations import FORMAT_VERSION, check_version, migrate
+from fishervec.storage.migrations import FORMAT_VERSION, as_first_stored, check_version, migrate
 
 Arrays = dict[str, NDArray[Any]]
 Types = Mapping[str, type[Component]]
@@ -39,9 +39,22 @@ def check_model_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def checksum_of(parts: Any) -> str:
-    """Hash everything that a file would hold of some components."""
+    """Hash everything that a file would hold of some components, alike in every release."""
+
+    def simplify(node: dict[str, Any]) -> dict[str, Any]:
+        if node.keys() == {"type", "settings", "learnt"} and isinstance(node["type"], str):
+            node["settings"] = as_first_stored(node["type"], node["settings"])
+        return node
+
     arrays: Arrays = {}
-    return _checksum(_flatten(parts, "", arrays), arrays)
+    tree = json.loads(json.dumps(_flatten(parts, "", arrays)), object_hook=simplify)
+    return _checksum(tree, arrays)
+
+
+def settings_of(part: Component) -> Any:
+    """Return its type and its settings but the seed, as a file would hold them."""
+    node = _flatten(part, "", None)
+    return node["type"], node["settings"] | {"random_state": None}
 
 
 def write_model(path: Path, model: Component) -> None:

@@ -9,27 +9,45 @@ import json
 import os
 import time
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
 from fishervec.errors import InputError, logger, naming
-from fishervec.storage.atomic import TEMPORARY_FILES, write_atomically
+from fishervec.storage.atomic import TEMPORARY_FILES, replacing, write_atomically
 from fishervec.storage.migrations import check_version
 
 STORE_VERSION = 1
+ENCODER_FILE = "encoder.fv"
 
 Columns = Mapping[str, NDArray[Any]]  # each has a row for each image
 
+_SIGNATURES, _IMAGES = "signatures.npy", "images.jsonl"
 _MARKER = "fishervec-store.json"
 _SHARDS = "[0-9a-f]" * 32 + ".npz"
 _ABANDONED_SECONDS = 24 * 3600
+
+
+class Entry(NamedTuple):
+    """Where an image's signature lies."""
+
+    path: str
+    shard: str
+    row: int
+
+
+class Found(NamedTuple):
+    numbers: NDArray[np.intp]  # of the wanted keys that a shard has
+    places: NDArray[np.intp]  # their rows in it
+    columns: Columns
+    start: int  # of the signatures, in bytes
 
 
 class SignatureStore:
@@ -37,6 +55,7 @@ class SignatureStore:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self._tidied: set[Path] = set()
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path}: is a file; give a folder for the signatures")
         self.path.mkdir(parents=True, exist_ok=True)
@@ -48,44 +67,89 @@ class SignatureStore:
     def section(self, identity: str) -> Path:
         """Return the folder of one encoder, ready to be written to."""
         folder = self.path / identity
+        if folder in self._tidied:
+            return folder
         folder.mkdir(exist_ok=True)
+        self._tidied.add(folder)
         for temporary in folder.glob(TEMPORARY_FILES):  # left by a kill
             with suppress(FileNotFoundError):
                 if time.time() - temporary.stat().st_mtime > _ABANDONED_SECONDS:
                     temporary.unlink()
         return folder
 
-    def add(self, identity: str, keys: Sequence[str], columns: Columns) -> None:
-        content = io.BytesIO()
-        np.savez(content, keys=np.array(keys, "S"), **columns)  # type: ignore[arg-type]
-        name = xxh3_128_hexdigest(" ".join(keys).encode())
-        write_atomically(self.path / identity / f"{name}.npz", content.getbuffer())
+    def add(self, identity: str, keys: NDArray[np.bytes_], columns: Columns) -> tuple[Path, int]:
+        """Write a shard. Return it, and where its signatures start."""
+        path = self.path / identity / f"{xxh3_128_hexdigest(b' '.join(keys.tolist()))}.npz"
+        with replacing(path) as file:
+            np.savez(file, keys=keys, **columns)  # type: ignore[arg-type]
+        with zipfile.ZipFile(path) as shard:
+            return path, _start_of_signatures(path, shard, columns["signatures"].nbytes)
 
-    def fill(self, identity: str, keys: Sequence[str], columns: Columns) -> NDArray[np.bool_]:
-        """Copy what is stored under these keys into the rows of ``columns``. Say which were."""
-        rows_of = defaultdict(list)
-        for row, key in enumerate(keys):
-            rows_of[key.encode()].append(row)
-        found = np.zeros(len(keys), bool)
-        for path in sorted((self.path / identity).glob(_SHARDS)):
-            with _passing_over_faults(path), zipfile.ZipFile(path) as shard:
-                stored = _read(shard, "keys").tolist()
-                pairs = [
-                    (row, place)
-                    for place, key in enumerate(stored)
-                    for row in rows_of.get(key, ())
-                    if not found[row]
-                ]
-                if not pairs:
-                    continue
-                rows, places = np.transpose(pairs)
-                for name, column in columns.items():
-                    own = _read(shard, name)
-                    if (own.dtype, own.shape) != (column.dtype, (len(stored), *column.shape[1:])):
-                        raise ValueError(f"its {name} have another shape")
-                    column[rows] = own[places]
-                found[rows] = True
-        return found
+    def shards(self, identity: str) -> list[Path]:
+        return sorted((self.path / identity).glob(_SHARDS))
+
+    def list_images(
+        self, identity: str, entries: Iterable[Entry], is_kept: Callable[[str], bool]
+    ) -> None:
+        """Add to a section's list of images. Of the earlier ones, some are kept."""
+        from filelock import FileLock
+
+        path = self.path / identity / _IMAGES
+        with FileLock(path.with_name(".lock")), replacing(path) as file:
+            earlier = (entry for entry in read_list(path.parent) if is_kept(entry.path))
+            for entry in chain(earlier, entries):
+                file.write(f"{json.dumps(entry._asdict())}\n".encode())
+
+
+def read_list(section: Path) -> Iterator[Entry]:
+    if not (path := section / _IMAGES).exists():
+        return
+    with path.open("rb") as file:
+        for line in file:
+            try:
+                entry = Entry(**json.loads(line))
+                if tuple(map(type, entry)) != (str, str, int) or not fnmatch(entry.shard, _SHARDS):
+                    raise ValueError
+            except (ValueError, TypeError) as error:
+                raise InputError(f"{path}: is damaged; delete it, and encode again") from error
+            yield entry
+
+
+def search_shard(
+    path: Path, wanted: NDArray[np.bytes_], like: Columns, width: int | None
+) -> Found | None:
+    """Look for sorted keys. Read the columns of ``like``, and check signatures of ``width``."""
+    with _passing_over_faults(path), zipfile.ZipFile(path) as shard:
+        keys = _read(shard, "keys")
+        numbers = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
+        if not len(places := np.flatnonzero(wanted[numbers] == keys)):
+            return None
+        columns = {name: _read(shard, name) for name in like}
+        for name, own in columns.items():
+            if (own.dtype, own.shape) != (like[name].dtype, (len(keys), *like[name].shape[1:])):
+                raise ValueError(f"its {name} have another shape")
+        start = 0 if width is None else locate_signatures(path, shard, (len(keys), width))
+        return Found(numbers[places], places, {n: own[places] for n, own in columns.items()}, start)
+    return None
+
+
+def locate_signatures(path: Path, shard: zipfile.ZipFile, shape: tuple[int, int]) -> int:
+    """Check them, and return the byte at which they start."""
+    with shard.open(_SIGNATURES) as member:
+        np.lib.format.read_magic(member)
+        if np.lib.format.read_array_header_1_0(member) != (shape, False, np.dtype("f4")):
+            raise ValueError("its signatures have another shape")
+        size = sum(map(len, iter(lambda: member.read(2**20), b"")))
+    if size != 4 * shape[0] * shape[1] or shard.getinfo(_SIGNATURES).compress_type:
+        raise ValueError("its signatures are cut short or compressed")
+    return _start_of_signatures(path, shard, size)
+
+
+def _start_of_signatures(path: Path, shard: zipfile.ZipFile, size: int) -> int:
+    """A member follows a header of 30 bytes, which ends in the lengths of two more fields."""
+    member = shard.getinfo(_SIGNATURES)
+    fields = np.fromfile(path, "<u2", 2, offset=member.header_offset + 26).sum(dtype=int)
+    return member.header_offset + 30 + int(fields) + member.file_size - size
 
 
 def _read(shard: zipfile.ZipFile, name: str) -> NDArray[Any]:
