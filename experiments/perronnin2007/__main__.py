@@ -14,7 +14,7 @@ from fishervec.data.folders import expand_paths
 def _read_images(path, split):
     """These need no labels, so any folder of images will do."""
     if path.is_dir() and split is None:
-        return expand_paths([path])
+        return list(map(Path, expand_paths([path])))
     return fv.read_dataset(path, split=split).images
 
 

@@ -306,3 +306,16 @@ def test_boosting_on_ica_filters_from_a_vcdt_file(home, run):
     assert figures["mean_eer"] == 0
     stumps = len(fv.load("new.fv").classifier_.steps_)
     assert f"SharedBoosting, {stumps:,} stumps" in run("info", "new.fv")[1]
+
+
+def test_encode_prints_its_folder_and_resumes(home, run):
+    status, out, err = run("encode", "train", "-o", "store", "--model", "model.fv")
+    assert (status, err) == (0, "Encoded 15 images; 0 were in the store\n")
+    assert len((home / out.strip() / "images.jsonl").read_text().splitlines()) == 15
+    (home / "test/broken.png").write_text("not a picture")
+    status, _, err = run("encode", "train", "test", "-o", "store", "--model", "model.fv")
+    assert status == 1 and "broken.png" in err
+    again = run(
+        "encode", "train", "test", "-o", "store", "--model", "model.fv", "--skip-unreadable"
+    )
+    assert again[:2] == (0, out) and "Encoded 0 images; 21 were" in again[2]

@@ -2,6 +2,7 @@
 
 import copy
 import tempfile
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -183,7 +184,7 @@ def test_half_a_file_is_never_read(suffix, tmp_path):
 
 @samples.needs_data
 def test_every_published_file_is_read_but_the_12_bit_jpeg(model):
-    paths = expand_paths([FORMATS])
+    paths = list(map(Path, expand_paths([FORMATS])))
     results = dict(zip(paths, model.predict_each(paths), strict=True))
     assert "testorig12.jpg: " in str(results.pop(FORMATS / "mozjpeg/testorig12.jpg"))
     assert_allclose(np.sum(list(results.values()), axis=1), np.ones(229), atol=1e-6)

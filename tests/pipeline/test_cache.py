@@ -27,7 +27,7 @@ def assert_same(first, second):
 
 
 def contents(folder):
-    return {own.relative_to(folder): own.read_bytes() for own in Path(folder).rglob("*.*")}
+    return {own.relative_to(folder): own.read_bytes() for own in Path(folder).rglob("[!.]*.*")}
 
 
 @pytest.fixture
@@ -132,6 +132,7 @@ def test_an_interrupted_run_resumes_and_ends_as_a_whole_one(home, model, monkeyp
     (section,) = Path("resumed").glob("*/")
     os.utime(shutil.copy("model.fv", section / ".fishervec-left.tmp"), (0, 0))
     assert fit(data, vocabulary=model, cache="resumed").n_cached_ == 8
+    assert not (section / ".fishervec-left.tmp").exists()
     assert contents("resumed") == contents("whole")
 
 

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import fishervec as fv
-from fishervec.classifiers.linear import MAX_IMAGES
 from tests import samples
 from tests.samples import SMALL_RECIPE
 
@@ -93,7 +92,6 @@ def test_a_collection_of_blank_images_trains_to_even_odds():
         (["a", "a", "a", "b"], "at least two images; add some of 'b'"),
         ([[], [], [], []], "no image has a label"),
         ([["a"], ["a"], ["a", "b"], ["a", "b"]], "two images without it: 'a'"),
-        (["a", "b"] * (MAX_IMAGES // 2 + 1), "training takes up to"),
     ],
 )
 def test_labels_that_cannot_be_learnt_are_refused_before_any_image_is_read(labels, message):

@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from fishervec.classifiers.streamed import Streamed
 from fishervec.data.labels import Targets
-from fishervec.execution import cut, map_ordered, track
+from fishervec.execution import count_threads, cut, map_ordered, track
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import solve_duals
 from fishervec.storage.rows import scratch_folder
 
-GAP = 0.02  # of the objective: passes end when duality shows that it is this near the least
+GAP = 0.03  # of the objective: passes end when duality shows that it is this near the least
 MAX_PASSES = 30
 
 _BLOCK_TOLERANCE = 0.1
-_VALUES_TOGETHER = 2**19  # weights that one thread takes
+_BLOCK_ROWS = 192  # the Gram matrix costs more with more, and the weights with fewer
+_COLUMNS = 2048  # that one thread takes
 
 
 class Descent:
@@ -38,47 +39,49 @@ class Descent:
     ) -> None:
         """``used`` (runs, images) says which images each run learns from."""
         self._signatures, self._targets, self._used = signatures, targets, used
-        self._cost, self._bias, self._n_jobs = cost, bias, n_jobs
-        count, width = signatures.shape
-        problems = len(used) * len(targets.classes)
-        parts = max(2, -(-problems * width // _VALUES_TOGETHER))
-        self._parts = [
-            slice(own.start, own.stop) for own in cut(width, -(-width // min(parts, 64)))
-        ]
-        self._weights = [np.zeros((problems, len(range(width)[own])), "f4") for own in self._parts]
+        self._cost, self._bias, self._threads = cost, bias, count_threads(n_jobs)
+        (count, width), problems = signatures.shape, len(used) * len(targets.classes)
+        self._block_rows = signatures.block_rows(_BLOCK_ROWS)
+        self._parts = cut(width, _COLUMNS)
+        self._weights = [np.zeros((problems, len(own)), np.float32) for own in self._parts]
         self._intercepts = np.zeros(problems, np.float32)
+        # The last block and its steps. They reach the weights when the next block meets them.
+        self._last = np.zeros((0, width), np.float32), np.zeros((problems, 0), np.float32)
         with tempfile.TemporaryFile(dir=scratch_folder()) as file:  # so that it can be paged out
             file.writelines(itertools.repeat(bytes(4 * problems), count))  # a full disk shows now
             self._duals = np.memmap(file, np.float32, "r+", shape=(count, problems))
 
     def solve(self, rng: np.random.Generator) -> Floats:
         """Return the weights (runs, classes, values)."""
-        count, size = len(self._signatures), self._signatures.block_rows
+        count = len(self._signatures)
         for number in range(1, MAX_PASSES + 1):
-            blocks = np.array_split(rng.permutation(count), -(-count // size))
-            read = map_ordered(self._read, blocks, self._signatures.readers)
-            visits = itertools.starmap(self._visit, read)
-            gap, loss = sum(track(visits, len(blocks), f"Solving, pass {number}"))  # type: ignore[misc]
-            norm = sum(float(np.vdot(own, own)) for own in self._weights)
-            self.trace(number, gap, loss + norm / 2)
-            if gap <= GAP * (loss + norm / 2):
+            blocks = np.array_split(rng.permutation(count), -(-count // self._block_rows))
+            visits = map(self._visit, self._signatures.each(blocks), blocks)
+            gap, loss = np.sum(list(track(visits, len(blocks), f"Solving, pass {number}")), axis=0)
+            if gap <= GAP * (loss + sum(float(np.vdot(own, own)) for own in self._weights) / 2):
                 break
+        self._meet(self._last[0][:0])
         return np.hstack(self._weights).reshape(len(self._used), len(self._targets.classes), -1)
 
-    def trace(self, *_):
-        pass
+    def _meet(self, block: Floats) -> tuple[Floats, Floats]:
+        """Bring the weights up to date. Return the block's scores and its Gram matrix."""
+        last, steps = self._last
 
-    def _read(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.intp], Floats, Floats]:
-        block = self._signatures[rows]
-        return rows, block, block @ block.T + np.float32(self._bias)
+        def meet(index: int) -> tuple[Floats, Floats]:
+            columns = slice(self._parts[index].start, self._parts[index].stop)
+            weights, own = self._weights[index], block[:, columns]
+            weights += steps @ last[:, columns]
+            return weights @ own.T, own @ own.T
 
-    def _visit(self, rows: NDArray[np.intp], block: Floats, gram: Floats) -> Doubles:
-        """Return the block's share of the duality gap and of the loss, as they were found."""
-        parts = list(zip(self._parts, self._weights, strict=True))
-        scores = sum(map_ordered(lambda own: own[1] @ block[:, own[0]].T, parts, self._n_jobs))
-        scores += self._intercepts[:, None]
-        signs = np.where(self._targets.matrix[rows].T, 1, -1).astype(np.float32)
-        signs = np.tile(signs, (len(self._used), 1))
+        met = list(map_ordered(meet, range(len(self._parts)), self._threads))
+        scores, gram = (np.sum(own, axis=0) for own in zip(*met, strict=True))
+        return scores + self._intercepts[:, None], gram + np.float32(self._bias)
+
+    def _visit(self, block: Floats, rows: NDArray[np.intp]) -> Doubles:
+        """Return the block's shares of the duality gap and of the loss, as they were found."""
+        scores, gram = self._meet(block)
+        present = np.tile(self._targets.matrix[rows].T, (len(self._used), 1))
+        signs = np.where(present, 1, -1).astype(np.float32, order="C")
         counted = self._used[:, None, rows] & self._targets.known[rows].T
         costs = np.multiply(counted, self._cost, dtype=np.float32, order="C").reshape(signs.shape)
         before = np.ascontiguousarray(self._duals[rows].T)
@@ -86,19 +89,7 @@ class Descent:
         loss = np.vdot(costs, slack.clip(0) ** 2)
         gap = loss + np.vdot(alphas, alphas / (4 * self._cost) - slack)
 
-        after, _ = solve_duals(
-            gram,
-            np.ascontiguousarray(signs),
-            costs,
-            _BLOCK_TOLERANCE,
-            start=(before.copy(), scores),
-        )
-        self._duals[rows], steps = after.T, after - before
-        self._intercepts += self._bias * steps.sum(axis=1)
-
-        def update(part: tuple[slice, Floats]) -> None:
-            weights = part[1]
-            weights += steps @ block[:, part[0]]
-
-        list(map_ordered(update, parts, self._n_jobs))
+        after, _ = solve_duals(gram, signs, costs, _BLOCK_TOLERANCE, start=(before.copy(), scores))
+        self._duals[rows], self._last = after.T, (block, after - before)
+        self._intercepts += self._bias * self._last[1].sum(axis=1)
         return np.array([gap, loss], np.float64)

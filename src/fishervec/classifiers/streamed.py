@@ -1,6 +1,7 @@
 """Signatures that are read a block at a time, and centred and scaled as they are."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import shift_and_scale
 from fishervec.storage.rows import StoredRows
 
-_BLOCK_BYTES, _MOST_ROWS = 2**24, 128
+_BLOCK_BYTES = 2**25
 _MOST_READERS = 4  # each holds a few blocks
 
 
@@ -26,7 +27,7 @@ class Streamed:
 
     def __init__(self, stored: StoredRows, n_jobs: int | None) -> None:
         self._stored, self._columns = stored, range(stored.shape[1])
-        self.readers = min(count_threads(n_jobs), _MOST_READERS)
+        self._readers = min(count_threads(n_jobs), _MOST_READERS)
         self.shift, self.gain = np.zeros(stored.shape[1], "f4"), np.ones(stored.shape[1], "f4")
         self.facts = self._describe()  # of the stored values
 
@@ -37,9 +38,8 @@ class Streamed:
     def shape(self) -> tuple[int, int]:
         return len(self), len(self._columns)
 
-    @property
-    def block_rows(self) -> int:
-        return int(np.clip(_BLOCK_BYTES // (4 * len(self._columns)), 1, _MOST_ROWS))
+    def block_rows(self, wanted: int = 128) -> int:
+        return int(np.clip(_BLOCK_BYTES // (4 * len(self._columns)), 1, wanted))
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, tuple):
@@ -51,10 +51,14 @@ class Streamed:
         part.facts = Columns(*(fact[..., own] for fact in self.facts))  # type: ignore[arg-type]
         return part
 
+    def each(self, blocks: Sequence[NDArray[np.intp]]) -> Iterator[Floats]:
+        """Yield blocks of rows, reading a few ahead."""
+        return map_ordered(self.__getitem__, blocks, self._readers)
+
     def times(self, rows: NDArray[np.intp], weights: Floats) -> Floats:
         """Return ``self[rows] @ weights.T``."""
-        blocks = np.array_split(rows, len(rows) // self.block_rows + 1)
-        return np.vstack(list(map_ordered(lambda own: self[own] @ weights.T, blocks, self.readers)))
+        blocks = np.array_split(rows, len(rows) // self.block_rows() + 1)
+        return np.vstack([block @ weights.T for block in self.each(blocks)])
 
     def _describe(self) -> Columns:
         origin = self._stored.read(np.arange(1))[0]  # about which a constant gives exactly 0
@@ -66,8 +70,8 @@ class Streamed:
             return block.sum(axis=0), np.einsum("ij,ij->j", block, block), low, high
 
         sums, bounds = np.zeros((2, len(origin))), np.array([origin, origin])
-        blocks = cut(len(self), self.block_rows)
-        for *moments, low, high in map_ordered(measure, blocks, self.readers, "Measuring"):
+        blocks = cut(len(self), self.block_rows())
+        for *moments, low, high in map_ordered(measure, blocks, self._readers, "Measuring"):
             sums += moments
             bounds = np.array([np.minimum(bounds[0], low), np.maximum(bounds[1], high)])
         offsets, squares = sums / len(self)

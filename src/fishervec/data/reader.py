@@ -21,6 +21,7 @@ from fishervec.execution import Result, current_cluster, cut, map_range, spread,
 
 Rows = NDArray[np.intp] | Sequence[int]
 
+_LEVELS = 2**16 - 1
 _KEYS_FOR_AN_IMAGE = 32  # that are found in the time that it is encoded
 
 
@@ -61,14 +62,22 @@ class ImageReader(Sequence[Pixels]):
         self.numbers = np.arange(len(self.images))  # as the user counts them
         self.keys: Keys | None = None
         self._noting, self._sketching, self._host = noting, sketching, ""
-        self._held: Sequence[Pixels] | None = None
+        self._held: Sequence[NDArray[np.uint16]] | None = None
+        self._is_rounded = False
 
     def __len__(self) -> int:
         return len(self.images)
 
     def __getitem__(self, index: Any) -> Any:
-        if self._held is not None:
-            return self._held[index]
+        if not self._is_rounded:
+            return self._read(index)
+        levels = self._read_rounded(index) if self._held is None else self._held[index]
+        return levels / np.float32(_LEVELS)
+
+    def _read_rounded(self, index: int) -> NDArray[np.uint16]:
+        return np.rint(self._read(index) * _LEVELS).astype(np.uint16)
+
+    def _read(self, index: int) -> Pixels:
         image = self.images[index]
         try:
             with nullcontext() if is_path(image) else naming(self.name(index)):
@@ -112,9 +121,9 @@ class ImageReader(Sequence[Pixels]):
         return os.fspath(image) if is_path(image) else f"image {self.numbers[index]}"
 
     def hold(self, n_jobs: int | None) -> None:
-        """Read the images now, and keep their pixels."""
-        self._held = None
-        self._held = list(map_range(self.__getitem__, len(self), n_jobs, "Reading"))
+        """Read the images now, and keep them in 16 bits. Workers read them anew, alike."""
+        self._held, self._is_rounded = None, True
+        self._held = list(map_range(self._read_rounded, len(self), n_jobs, "Reading"))
 
     def map(
         self,

@@ -4,6 +4,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from fishervec.descriptors.sets import (
 from fishervec.errors import InputError, naming
 
 ENOUGH_SETS = 1000
+
+_PILE_BYTES = 2**29
 
 
 def sample_sets(
@@ -37,7 +40,7 @@ def sample_sets(
         return _draw(checked, share, np.random.default_rng([seed, index]))
 
     drawn: dict[int, list[DescriptorSet]] = {}
-    counts: Counter[int] = Counter()
+    counts, pile = Counter[int](), _Pile(size)
     visit, share, missing = rng.permutation(len(sets)).tolist(), 0, size
     while visit and missing > 0:
         share += math.ceil(missing / min(len(visit), ENOUGH_SETS))
@@ -45,7 +48,7 @@ def sample_sets(
         for pieces, index in zip(results, visit, strict=True):
             count = sum(map(len, pieces))
             missing -= count - counts[index]
-            drawn[index], counts[index] = pieces, count
+            drawn[index], counts[index] = list(map(pile.hold, pieces)), count
             if missing <= 0:
                 break
         results.close()
@@ -54,7 +57,32 @@ def sample_sets(
     if missing == size:
         raise InputError("there is nothing to learn from: every set of descriptors is empty")
     _check_alike(drawn)
-    return concatenate([piece for pieces in drawn.values() for piece in pieces]).take(slice(size))
+    return pile.join([piece for pieces in drawn.values() for piece in pieces]).take(slice(size))
+
+
+class _Pile:
+    """Lays the pieces end to end as they come. Joining them afterwards would double the memory."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._values, self._end, self._is_whole = size, np.empty((0, 0)), 0, True
+
+    def hold(self, piece: DescriptorSet) -> DescriptorSet:
+        values = piece.values
+        if not self._end:  # memory that is never written to costs nothing
+            rows = min(2 * self._size, _PILE_BYTES // max(values[0].nbytes, 1))
+            self._values = np.empty((rows, values.shape[1]), values.dtype)
+        place = self._values[self._end : self._end + len(values)]
+        self._is_whole &= (place.shape, place.dtype) == (values.shape, values.dtype)
+        if not self._is_whole:
+            return piece
+        place[:], self._end = values, self._end + len(values)
+        return replace(piece, values=place)
+
+    def join(self, pieces: list[DescriptorSet]) -> DescriptorSet:
+        if not self._is_whole or self._end != sum(map(len, pieces)):  # some were drawn again
+            return concatenate(pieces)
+        rest = concatenate([replace(piece, values=piece.values[:, :0]) for piece in pieces])
+        return replace(rest, values=self._values[: self._end])
 
 
 def _check_finite(block: DescriptorSet) -> DescriptorSet:

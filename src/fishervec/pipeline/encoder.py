@@ -14,13 +14,13 @@ from fishervec.checks import check_kind, check_whole
 from fishervec.data.images import ImageLike, as_images, check_pixels
 from fishervec.data.levels import DEPTHS
 from fishervec.data.reader import ImageReader, Notes, Rows, raising
-from fishervec.descriptors.base import Batch, Descriptor, Member
+from fishervec.descriptors.base import Descriptor, Member
 from fishervec.descriptors.batching import map_images
 from fishervec.descriptors.layout import POSITION_SIZE
-from fishervec.descriptors.sets import Sets, concatenate
+from fishervec.descriptors.sets import DescriptorSet, Sets, concatenate
 from fishervec.encoders.base import MAX_SIGNATURE, SetEncoder
 from fishervec.errors import InputError, UnreadableImagesError, logger, naming
-from fishervec.execution import map_ordered, track
+from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.recipe import MAX_CHANNELS, RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
@@ -212,13 +212,15 @@ def _describe_sample(
     descriptors: Mapping[str, Descriptor], sample: ImageReader, n_jobs: int | None
 ) -> dict[str, Sets]:
     """A network's tokens are dear and few, so they are computed once for all channels, and held."""
-    held: dict[str, list[Any]] = {name: [] for name, own in descriptors.items() if own.is_dear}
-    size = max(int(own.batch_size) for own in descriptors.values())
-    starts = range(0, len(sample) if held else 0, size)
-    for start in track(starts, len(starts), "Describing"):
-        for member in Batch(list(sample.take(range(len(sample))[start : start + size])), n_jobs):
-            for name, sets in held.items():
-                sets.append(concatenate(list(descriptors[name].blocks(member))))
+    dear = {name: own for name, own in descriptors.items() if own.is_dear}
+
+    def describe(image: Member) -> list[DescriptorSet]:
+        return [concatenate(list(own.blocks(image))) for own in dear.values()]
+
+    rows = (
+        raising(map_images(describe, sample, dear.values(), n_jobs, "Describing")) if dear else ()
+    )
+    held = dict(zip(dear, zip(*rows, strict=True), strict=True))
     return {name: held.get(name) or own.transform(sample) for name, own in descriptors.items()}
 
 

@@ -1,0 +1,162 @@
+import shutil
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.svm import LinearSVC
+
+import fishervec as fv
+from fishervec.classifiers import descent, svm
+from fishervec.classifiers.calibration import probabilities
+from fishervec.classifiers.linear import MAX_IMAGES
+from fishervec.classifiers.streamed import Streamed
+from fishervec.data.folds import assign_folds, hold_out
+from fishervec.data.labels import read_labels
+from fishervec.storage.rows import StoredRows
+from tests import samples
+from tests.classifiers.test_svm import HALVES, fit, signatures
+
+
+def on_disk(x):
+    stored = StoredRows(*x.shape)
+    for row in np.random.default_rng(0).permutation(len(x)):
+        stored.keep(row, x[row])
+    return stored
+
+
+def stream(x, labels, nested=False, **settings):
+    model = svm.LinearSvm(solver="streaming", **settings)
+    return model.learn(on_disk(x), read_labels(labels, len(x)), HALVES, nested=nested)
+
+
+def test_each_run_reaches_liblinears_weights_on_its_own_images(monkeypatch):
+    monkeypatch.setattr(descent, "GAP", 1e-5)
+    monkeypatch.setattr(descent, "_COLUMNS", 150)
+    x, labels = signatures([200] * 3, 0)
+    x = (x - 3) / 20
+    used = np.array([np.arange(600) % 3 > 0, np.ones(600, bool)])
+    ignored = np.arange(600) % 7 == 0
+    tags = np.ma.array(np.eye(3, dtype=int)[labels], mask=ignored[:, None] & [True, False, False])
+    solver = descent.Descent(Streamed(on_disk(x), 2), read_labels(tags, 600), used, 1.5, 0.25, 2)
+    for weights, rows in zip(solver.solve(np.random.default_rng(0)), used, strict=True):
+        for index, own in enumerate([rows & ~ignored, rows, rows]):
+            oracle = LinearSVC(C=1.5, intercept_scaling=0.5, tol=1e-8, random_state=0)
+            oracle.fit(x[own], labels[own] == index)
+            assert_allclose(weights[index], oracle.coef_[0], atol=0.01)
+
+
+@pytest.mark.parametrize("settings", [{}, {"fusion": "average"}, {"scaling": "range"}])
+def test_it_keeps_the_gram_solvers_choices_and_probabilities(settings):
+    x, labels = signatures([100] * 4, 0, (0.2, 0))
+    x[:, HALVES[1]] *= 1000
+    x[:, 0] = 7
+    ours, gram = stream(x, labels, **settings), fit(x, labels, **settings)
+    assert_array_equal([*ours.C_, *ours.channel_weights_], [*gram.C_, *gram.channel_weights_])
+    new = signatures([100] * 4, 1, (0.2, 0))[0] * np.repeat([1, 1000], 200)
+    chances = [probabilities(own.logits(new), True) for own in (ours, gram)]
+    assert np.abs(np.subtract(*chances)).mean() < 0.01
+
+
+def test_a_few_folds_calibrate_a_large_set_and_estimate_it(monkeypatch):
+    monkeypatch.setattr("fishervec.data.folds._ENOUGH_HELD", 1000)
+    monkeypatch.setattr(svm, "_SELECTION_IMAGES", 300)
+    x, labels = signatures([1500] * 3, 0, (0.1, 0))
+    model = stream(x, labels, nested=True, folds=10)
+    outcome = model.validation_.unseen()
+    assert len(outcome.scores) == 900
+    new, truth = signatures([2000] * 3, 1, (0.1, 0))
+    chances = probabilities(model.logits(new), True)
+    accuracy = np.mean(chances.argmax(axis=1) == truth)
+    assert 0.6 < accuracy < 0.9
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+    assert outcome.truth.share_matched(outcome.chosen) == pytest.approx(accuracy, abs=0.04)
+
+
+def test_random_labels_are_estimated_at_chance():
+    x, _ = signatures([900], 0)
+    labels = np.random.default_rng(0).integers(3, size=900)
+    outcome = stream(x, labels, nested=True).validation_.unseen()
+    assert outcome.truth.share_matched(outcome.chosen) == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr(descent, "_COLUMNS", 64)
+    data = signatures([150] * 3, 0)
+    assert_array_equal(stream(*data, n_jobs=1).coef_, stream(*data, n_jobs=3).coef_)
+
+
+def test_a_pass_reads_each_row_once_for_all_classes(monkeypatch):
+    monkeypatch.setattr(descent, "MAX_PASSES", 1)
+    x, labels = signatures([3] * 200, 0)
+    streamed, read, rows = Streamed(on_disk(x), 1), StoredRows.read, []
+    monkeypatch.setattr(StoredRows, "read", lambda *own: rows.extend(own[1]) or read(*own))
+    used = np.ones((3, 600), bool)
+    descent.Descent(streamed, read_labels(labels, 600), used, 1, 1, 1).solve(
+        np.random.default_rng(0)
+    )
+    assert sorted(rows) == list(range(600))
+
+
+def test_the_signatures_are_never_all_held(monkeypatch):
+    monkeypatch.setattr(svm, "_SELECTION_IMAGES", 200)
+    x, labels = signatures([10_000] * 2, 0)
+    stream(x[::100], labels[::100])
+    stored, targets = on_disk(x), read_labels(labels, len(x))
+    tracemalloc.start()
+    svm.LinearSvm(n_jobs=1).learn(stored, targets, HALVES)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 8
+
+
+@pytest.mark.parametrize(
+    ("counts", "held"),
+    [([4000] * 25, 20_000), ([500] * 25, 5000), ([4000] * 24 + [5], 96_005), ([100] * 1000, 4167)],
+)
+def test_rare_classes_get_more_folds_and_many_classes_fewer_images(counts, held):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    targets = read_labels(labels, len(labels))
+    runs = hold_out(targets, 10, np.random.default_rng(0))
+    assert np.count_nonzero(runs >= 0) == pytest.approx(held, rel=0.05)
+    assert len(set(labels[runs >= 0])) == len(counts)
+    folds = assign_folds(targets, 10, np.random.default_rng(0))
+    assert_array_equal(runs[runs >= 0], folds[runs >= 0])
+
+
+def test_training_streams_by_itself_from_a_cache_or_from_none(home, monkeypatch):
+    shutil.copy("train/down/0.png", "train/down/copy.png")
+    data, test = fv.read_dataset("train"), fv.read_dataset("test")
+    held = fv.ImageClassifier(samples.SMALL_RECIPE).fit(*data)
+    monkeypatch.setattr(svm, "_GRAM_BYTES", 1000)
+    monkeypatch.setattr(fv.ImageEncoder, "encode_all", None)
+    models = [
+        fv.ImageClassifier(samples.SMALL_RECIPE).fit(*data, cache=own) for own in (None, "c", "c")
+    ]
+    for model in models[1:]:
+        assert_array_equal(model.classifier_.coef_, models[0].classifier_.coef_)
+    assert (models[2].n_cached_, models[2].estimate_["accuracy"]) == (16, 1)
+    assert_allclose(
+        models[0].predict_proba(test.images), held.predict_proba(test.images), atol=0.02
+    )
+
+
+def test_too_little_disk_is_said_before_encoding(home, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(9, 9, 0))
+    recipe = samples.SMALL_RECIPE | {"classifier": {"solver": "streaming"}}
+    with pytest.raises(fv.InputError, match="give a cache folder on a larger disk"):
+        fv.ImageClassifier(recipe).fit(*fv.read_dataset("train"))
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "perronnin2007",
+        {"base": "fast", "adaptation": {}},
+        {"base": "fast", "classifier": {"solver": "gram"}},
+    ],
+)
+def test_what_cannot_stream_has_a_limit(recipe):
+    labels = ["a", "b"] * (MAX_IMAGES // 2 + 1)
+    with pytest.raises(fv.InputError, match="training takes up to 30,000"):
+        fv.ImageClassifier(recipe).fit(["missing.jpg"] * len(labels), labels)
