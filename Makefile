@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint oracles benchmark benchmark-grid experiments perronnin2007 leborgne2011
+.PHONY: demo test test-all lint oracles benchmark benchmark-grid benchmark-scale experiments perronnin2007 leborgne2011
 
 demo: $(VENV)/demo.installed
 	rm -rf build/demo
@@ -35,6 +35,10 @@ benchmark: $(VENV)/dev.installed oracles
 
 benchmark-grid: $(VENV)/dev.installed oracles
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.grid
+
+# Needs Debian's dataset-fashion-mnist, and 6 GB in build/.
+benchmark-scale: $(VENV)/dev.installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.scale $(DATA) build/scale
 
 experiments: perronnin2007 leborgne2011
 

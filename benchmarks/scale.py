@@ -82,9 +82,8 @@ def solvers(data, work):
         for solver in ("gram", "streaming"):
             recipe = {"base": "default", "classifier": {"solver": solver}}
             figures = fv.ImageClassifier(recipe, random_state=seed).fit(*train).evaluate(*test)
-            found[solver] = (
-                f"{figures['mean_class_accuracy']:.2%} (calibration error {figures['calibration_error']:.3f})"
-            )
+            accuracy, error = figures["mean_class_accuracy"], figures["calibration_error"]
+            found[solver] = f"{accuracy:.2%} (calibration error {error:.3f})"
         print(f"  seed {seed}: {found}", flush=True)
 
 

@@ -19,7 +19,9 @@ def examples(page, language):
 def test_python_examples(page, home):
     (home / "photos").symlink_to(home)
     Image.fromarray(samples.stripes("down", 99, samples.TINT)).save("photo.jpg", quality=95)
-    exec("\n".join(examples(page, "python") + examples("docs/signature-store.md", "python")), {})
+    pages = page, "docs/large-collections.md", "docs/signature-store.md"
+    exec("\n".join(code for own in pages for code in examples(own, "python")), found := {})
+    assert found["image"]["path"].endswith("2.png")
     assert fv.load("photos.fv").predict(["photo.jpg"]).tolist() == ["down"]
 
 
@@ -45,3 +47,5 @@ def test_the_example_recipes():
     recipes = (read_recipe(tomllib.loads(text)) for text in examples("docs/recipes.md", "toml"))
     words = [{name: own[1].n_components for name, own in r.channels.items()} for r in recipes]
     assert words == [{"shape": 64, "color": 32}, {"sift": 256}]
+    (passing,) = examples("docs/large-collections.md", "toml")
+    assert read_recipe(tomllib.loads(passing)).channels["sift"][1].passes == 2

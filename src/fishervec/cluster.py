@@ -1,7 +1,9 @@
 """Dask workers in place of threads, for the work that `execution.spread` hands out."""
 
+import ctypes
 import functools
 import pickle
+import platform
 import secrets
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _TASKS_BETWEEN_COUNTS = 64  # of the workers, which come and go
+_MALLOC_THRESHOLDS = {-1: 2**26, -3: 2**25}  # M_TRIM_ and M_MMAP_, as high as they rise unaided
 
 
 @contextmanager
@@ -100,7 +103,7 @@ def _dumps(item: object) -> bytes:
 
 def _result(future: "Future[Any]") -> Any:
     with _explaining_failure():
-        return future.result()
+        return pickle.loads(future.result())
 
 
 @contextmanager
@@ -124,11 +127,20 @@ def _explaining_failure() -> Iterator[None]:
 _load: Callable[[bytes], Callable[[Any], Any]] = functools.lru_cache(4)(pickle.loads)
 
 
+@functools.cache
+def _undo_trimming() -> None:
+    """Dask has glibc give freed memory back at once, and faulting it in again halves the speed."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, size in _MALLOC_THRESHOLDS.items():
+            ctypes.CDLL(None).mallopt(setting, size)
+
+
 def _work(version: str, function: bytes, item: object) -> Any:
     if version != fishervec.__version__:
         raise ClusterError(
             f"a worker has fishervec {fishervec.__version__}, and this is {version}; "
             "install the same version everywhere"
         )
+    _undo_trimming()
     with prepared_to_work():
-        return _load(function)(pickle.loads(item) if isinstance(item, bytes) else item)
+        return _dumps(_load(function)(pickle.loads(item) if isinstance(item, bytes) else item))
