@@ -85,6 +85,25 @@ def write_textures(folder, each, seed=0):
         Image.fromarray(image).save(folder / label / f"{index % each}.png")
 
 
+def picture(seed):
+    """Boxes and discs in a few colours, 128 pixels square. RandomState's stream is frozen."""
+    rng, (y, x) = np.random.RandomState(seed), np.indices((128, 128))
+    colors, image = rng.rand(5, 3), np.zeros((128, 128, 3))
+    for size in np.linspace(150, 6, 40) ** 2 / 150 + 5:
+        reach = np.abs([y, x] - rng.rand(2, 1, 1) * 128)
+        image[np.linalg.norm(reach, rng.choice([1, 2, np.inf]), axis=0) < size] = colors[
+            rng.randint(5)
+        ]
+    return Image.fromarray((image * 230 + rng.rand(128, 128, 1) * 25).astype(np.uint8))
+
+
+def write_pictures(folder, seeds):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        picture(seed).save(f"{folder}/{seed}.png")
+    return [f"{folder}/{seed}.png" for seed in seeds]
+
+
 def touch(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -175,8 +175,20 @@ def test_sets_in_files_and_images_in_arrays(cluster, home, model):
 def test_files_that_workers_cannot_see_are_not_left_out_as_damaged(cluster, home, model):
     images, labels = fv.read_dataset("test")
     images[0] = Path("/proc/self/cwd") / images[0]
-    with fv.on_cluster(cluster.client), pytest.raises(fv.ClusterError, match="see the files"):
-        model.evaluate(images, labels, skip_unreadable=True)
+    for attempt in (
+        lambda: model.evaluate(images, labels, skip_unreadable=True),
+        lambda: fv.encode(images, "store", model=model, skip_unreadable=True),
+        lambda: fv.ImageEncoder(samples.SMALL_RECIPE).fit(images),
+    ):
+        with fv.on_cluster(cluster.client), pytest.raises(fv.ClusterError, match="see the files"):
+            attempt()
+
+
+def test_an_index_is_the_same(cluster, home):
+    fv.ImageIndex().fit("train").save("local.fvi")
+    with fv.on_cluster(cluster.client):
+        fv.ImageIndex().fit("train").save("remote.fvi")
+    assert Path("remote.fvi").read_bytes() == Path("local.fvi").read_bytes()
 
 
 def test_another_version_is_refused(cluster, home, model, monkeypatch):

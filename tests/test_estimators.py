@@ -37,6 +37,7 @@ CASES = [
     (fv.Logspline(3), np.linspace(-1, 1, 12) ** 3, "pdf", {"lower": [-2, -np.inf]}),
     (fv.SharedBoosting(50), ROWS, "predict_proba", {"n_rounds": [20, 50]}),
     (fv.ImageEncoder(samples.SMALL_RECIPE), IMAGES, "transform", {"random_state": [1, 2]}),
+    (fv.ImageIndex(samples.SMALL_RECIPE, n_bytes=8), IMAGES, "search", None),
     (fv.ImageClassifier(samples.SMALL_RECIPE), IMAGES, "predict_proba", {"random_state": [1, 2]}),
 ]
 NAMES = [type(case[0]).__name__ for case in CASES]

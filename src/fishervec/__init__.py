@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from fishervec.pipeline.classifier import ImageClassifier as ImageClassifier
     from fishervec.pipeline.collection import encode as encode
     from fishervec.pipeline.encoder import ImageEncoder as ImageEncoder
+    from fishervec.pipeline.index import ImageIndex as ImageIndex
     from fishervec.pipeline.loading import load as load
 
 # Imported on first use: Numba and scikit-learn take a second, which `--help` should not pay.
@@ -45,6 +46,7 @@ _MODULES = {
     "IcaFilters": "descriptors.filters",
     "ImageClassifier": "pipeline.classifier",
     "ImageEncoder": "pipeline.encoder",
+    "ImageIndex": "pipeline.index",
     "InputError": "errors",
     "LogLikelihood": "encoders.words",
     "Logspline": "densities.logspline",

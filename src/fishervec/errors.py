@@ -48,5 +48,7 @@ def naming(subject: object) -> Iterator[None]:
     """Start the message of any `InputError` with the file, set or channel that caused it."""
     try:
         yield
+    except UnreadableImagesError:
+        raise  # each reason names its image
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error.__cause__

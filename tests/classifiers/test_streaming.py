@@ -13,6 +13,7 @@ from fishervec.classifiers.linear import MAX_IMAGES
 from fishervec.classifiers.streamed import Streamed
 from fishervec.data.folds import assign_folds, hold_out
 from fishervec.data.labels import read_labels
+from fishervec.metrics.summary import summarize
 from fishervec.storage.rows import StoredRows
 from tests import samples
 from tests.classifiers.test_svm import HALVES, fit, signatures
@@ -111,17 +112,47 @@ def test_the_signatures_are_never_all_held(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("counts", "held"),
-    [([4000] * 25, 20_000), ([500] * 25, 5000), ([4000] * 24 + [5], 96_005), ([100] * 1000, 4167)],
+    ("counts", "folds", "scored"),
+    [
+        ([2000] * 25, 2, 10_000),
+        ([500] * 25, 4, 5000),
+        ([2000] * 24 + [5], 10, 48_005),
+        ([20_000] + [20] * 999, 2, 4194),
+    ],
 )
-def test_rare_classes_get_more_folds_and_many_classes_fewer_images(counts, held):
-    labels = np.repeat(np.arange(len(counts)), counts)
+def test_rare_classes_get_more_folds_and_are_thinned_last(counts, folds, scored):
+    labels, rng = np.repeat(np.arange(len(counts)), counts), np.random.default_rng(0)
     targets = read_labels(labels, len(labels))
-    runs = hold_out(targets, 10, np.random.default_rng(0))
-    assert np.count_nonzero(runs >= 0) == pytest.approx(held, rel=0.05)
-    assert len(set(labels[runs >= 0])) == len(counts)
-    folds = assign_folds(targets, 10, np.random.default_rng(0))
-    assert_array_equal(runs[runs >= 0], folds[runs >= 0])
+    runs, weights = hold_out(targets, dealt := assign_folds(targets, 10, rng), rng)
+    assert (runs, np.count_nonzero(weights)) == (folds, scored)
+    assert not weights[dealt >= runs].any()
+    assert_allclose(np.bincount(labels, weights), np.bincount(labels[dealt < runs]))
+
+
+@pytest.mark.parametrize("tagged", [False, True])
+def test_thinning_common_classes_moves_neither_the_model_nor_its_estimate(monkeypatch, tagged):
+    monkeypatch.setattr("fishervec.data.folds._ENOUGH_HELD", 0)
+    monkeypatch.setattr("fishervec.data.folds._ENOUGH_OF_A_CLASS", 0)
+    monkeypatch.setattr(svm, "_SELECTION_IMAGES", 100)
+    x, labels = signatures([3000, 3000, 200, 200], 0, (0.12, 0.12))
+    labels = [[int(own) + 2] for own in labels] if tagged else labels
+    found = []
+    for most in (10**6, 4 * 500):
+        monkeypatch.setattr("fishervec.data.folds._MOST_SCORES", most)
+        model = stream(x, labels, nested=True, C=0.3, weigh_channels=False)
+        figures = summarize(model.validation_.unseen())
+        found.append([*probabilities(model.logits(x), not tagged).mean(axis=0), figures["mean_f1"]])
+    assert figures["images"] == 500
+    assert_allclose(*found, atol=0.03)
+
+
+def test_weights_that_do_not_settle_are_averaged(caplog):
+    x, labels = signatures([300] * 4, 0)
+    x, new = x[:, :60].copy(), signatures([500] * 4, 1)
+    model = svm.LinearSvm(C=1000, folds=2).learn(on_disk(x), read_labels(labels, 1200), [slice(60)])
+    oracle = LinearSVC(C=1000).fit(x, labels).score(new[0][:, :60], new[1])
+    assert np.mean(model.logits(new[0][:, :60]).argmax(axis=1) == new[1]) > oracle - 0.04
+    assert "lower C" in caplog.text
 
 
 def test_training_streams_by_itself_from_a_cache_or_from_none(home, monkeypatch):

@@ -11,19 +11,7 @@ import pytest
 from PIL import Image
 
 import fishervec as fv
-from fishervec.cli.main import main
 from tests import samples
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["fishervec", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return command
 
 
 def test_train_evaluate_and_info(home, run):

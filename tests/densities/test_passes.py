@@ -61,3 +61,16 @@ def test_a_recipes_passes_reach_images_outside_the_sample(monkeypatch):
     encoder = fv.ImageEncoder({"pixels": 48 * 48, "channels": {"a": channel}}).fit(images)
     x = np.vstack([encoder.descriptors_["a"].describe(own).values for own in images])
     assert_allclose(encoder.encoders_["a"].vocabulary_.means_[0], x.mean(axis=0), atol=1e-4)
+
+
+def test_a_pass_names_all_unreadable_images(home, monkeypatch):
+    monkeypatch.setattr("fishervec.pipeline.encoder._choose_sample", lambda *_: [0, 1, 2])
+    for name in "ab":
+        (home / f"train/down/{name}.png").write_text("not a picture")
+    recipe = {
+        "base": "fast",
+        "pixels": 2304,
+        "channels": {"sift": {"encoder": {"passes": 1, "n_components": 2}}},
+    }
+    with pytest.raises(fv.InputError, match=r"(?s)a\.png.*b\.png"):
+        fv.ImageClassifier(recipe).fit(*fv.read_dataset("train"))

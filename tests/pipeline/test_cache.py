@@ -165,6 +165,7 @@ def test_a_full_cache_does_not_stop_training(home, model, monkeypatch, caplog):
 
     monkeypatch.setattr(cache, "_MOST_IN_A_SHARD", 4)
     monkeypatch.setattr(cache.SignatureStore, "add", add)
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: add())
     data = fv.read_dataset("train")
     assert_same(fit(data, vocabulary=model, cache="cache"), fit(data, vocabulary=model))
     assert caplog.text.count("No space left") == 1

@@ -50,7 +50,7 @@ def test_the_list_follows_changed_moved_repeated_and_deleted_files(home, model):
     done = fv.encode(["train"], "store", model=model)
     assert (len(done), done.n_cached) == (15, 14)
     assert_holds(done, "train", "test")
-    assert_array_equal(done[3:9], model.encoder_.transform(list(done.images)[3:9]))
+    assert_array_equal(done[3:9], model.encoder_.transform(done.images[3:9]))
     assert_array_equal(done[-1], done[[14]][0])
 
 
@@ -107,6 +107,24 @@ def test_unreadable_images_do_not_stop_the_others(home, caplog, passes):
     assert_array_equal(done[:], done.encoder.transform(done.images))
 
 
+def test_writers_at_once_share_one_encoder(home):
+    with ThreadPoolExecutor(2) as pool:
+        done = pool.map(lambda own: fv.encode(own, "store", recipe=SMALL_RECIPE), ["train", "test"])
+        assert_holds(next(done), "train", "test")
+
+
+def test_deleted_shards_leave_the_list(home, model):
+    next(fv.encode("train", "store", model=model).folder.glob("*.npz")).unlink()
+    assert_holds(fv.encode("test", "store", model=model), "test")
+
+
+def test_colour_that_a_grey_store_cannot_see_is_mentioned(home, caplog):
+    fv.encode(samples.textures(2)[0], "store", recipe=SMALL_RECIPE)
+    assert not caplog.text.count("colour")
+    fv.encode("train", "store")
+    assert "colour will not be used" in caplog.text
+
+
 def test_a_full_disk_is_an_error(home, model, monkeypatch):
     def add(*_):
         raise OSError(28, "No space left on device")
@@ -137,6 +155,7 @@ def test_bad_arguments_leave_nothing_behind(home, model):
         (["train"], {"recipe": "fats"}, "no such recipe"),
         (["train"], {"model": fv.DenseSift()}, "fitted model"),
         ([], {}, "no images"),
+        (["train", np.zeros((9, 9))], {}, "not both"),
     ):
         with pytest.raises(fv.InputError, match=message):
             fv.encode(images, "store", **options)

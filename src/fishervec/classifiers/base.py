@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 from fishervec.checks import check_whole
@@ -67,10 +67,15 @@ class Classifier(Component):
         return assign_folds(targets, self.folds, make_rng(self.random_state))
 
     def _calibrate(
-        self, held_out: Scores, targets: Targets, folds: Folds, rows: Rows | slice = slice(None)
+        self, held_out: Scores, targets: Targets, folds: Folds, weights: Doubles | None = None
     ) -> tuple[Doubles, Doubles]:
-        """Return each class's slope and offset, and leave ``validation_`` of the ``rows``."""
-        calibration = calibrate(held_out[0], targets := targets.take(rows))
+        """Return each class's slope and offset, and leave ``validation_``.
+
+        If only some images have scores, ``weights`` says how many each stands for, or is 0.
+        """
+        rows: Rows | slice = slice(None) if weights is None else weights > 0
+        targets = replace(targets, weights=weights).take(rows)
+        calibration = calibrate(held_out[0], targets)
         self.validation_ = Validation(targets, folds[rows], held_out, calibration, rows)
         return calibration.slopes, calibration.offsets
 

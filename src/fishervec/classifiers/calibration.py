@@ -104,15 +104,14 @@ class _Loss:
             self._weights = (each / self._counts.clip(1)) @ self._truth
         else:
             self._weights = np.array(targets.known.T, np.float64, order="C")
+            self._weights *= 1 if targets.weights is None else targets.weights
+        self._rewards = self._truth * self._weights
 
     def __call__(self, logits: Doubles) -> tuple[Doubles, Doubles]:
         """Return each image's loss, and its gradient."""
         chances, log_totals = self._chances(logits)
-        losses = np.einsum("ij,ij->j", self._truth, logits)
-        if self._exclusive:
-            losses = (log_totals - losses) * self._weights
-        else:
-            losses = np.einsum("ij,ij->j", log_totals, self._weights) - losses
+        losses = (log_totals * self._weights).reshape(-1, logits.shape[1]).sum(axis=0)
+        losses -= np.einsum("ij,ij->j", self._rewards, logits)
         chances -= self._truth
         chances *= self._weights
         return losses, chances
@@ -127,7 +126,8 @@ class _Loss:
         slope = np.clip(gap / 2, 0.3, 3)
         offsets = np.zeros(len(standard))
         if not self._exclusive:
-            odds = (self._counts + 1) / (self._weights.sum(axis=1) - self._counts + 1)
+            present = self._rewards.sum(axis=1)
+            odds = (present + 1) / (self._weights.sum(axis=1) - present + 1)
             offsets = np.log(odds) - slope * max(gap, 0) / 2
         return np.array([np.full(len(standard), np.log(slope)), offsets])[..., None]
 

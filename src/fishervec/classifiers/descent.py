@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from fishervec.classifiers.streamed import Streamed
 from fishervec.data.labels import Targets
+from fishervec.errors import logger
 from fishervec.execution import count_threads, cut, map_ordered, track
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import solve_duals
-from fishervec.storage.rows import scratch_folder
+from fishervec.storage.rows import naming_scratch
 
 GAP = 0.03  # of the objective: passes end when duality shows that it is this near the least
 MAX_PASSES = 30
@@ -47,20 +48,37 @@ class Descent:
         self._intercepts = np.zeros(problems, np.float32)
         # The last block and its steps. They reach the weights when the next block meets them.
         self._last = np.zeros((0, width), np.float32), np.zeros((problems, 0), np.float32)
-        with tempfile.TemporaryFile(dir=scratch_folder()) as file:  # so that it can be paged out
+        with naming_scratch() as folder, tempfile.TemporaryFile(dir=folder) as file:  # to be paged
             file.writelines(itertools.repeat(bytes(4 * problems), count))  # a full disk shows now
             self._duals = np.memmap(file, np.float32, "r+", shape=(count, problems))
 
     def solve(self, rng: np.random.Generator) -> Floats:
         """Return the weights (runs, classes, values)."""
-        count = len(self._signatures)
+        total, settling = None, MAX_PASSES // 2
         for number in range(1, MAX_PASSES + 1):
-            blocks = np.array_split(rng.permutation(count), -(-count // self._block_rows))
-            visits = map(self._visit, self._signatures.each(blocks), blocks)
-            gap, loss = np.sum(list(track(visits, len(blocks), f"Solving, pass {number}")), axis=0)
-            if gap <= GAP * (loss + sum(float(np.vdot(own, own)) for own in self._weights) / 2):
-                break
+            gap = self._pass(rng, f"Solving, pass {number}")
+            if gap <= GAP:
+                return self._joined()
+            if number > settling:
+                total = self._joined() if total is None else total + self._joined()
+        # With a high cost on classes that overlap, the weights circle the solution.
+        logger.warning(
+            "The solver ended %.0f%% short of a proven optimum; a lower C suits these images",
+            100 * gap,
+        )
+        return total / np.float32(MAX_PASSES - settling)  # type: ignore[operator]
+
+    def _pass(self, rng: np.random.Generator, stage: str) -> float:
+        """Visit every image, and return the duality gap's share of the objective."""
+        count = len(self._signatures)
+        blocks = np.array_split(rng.permutation(count), -(-count // self._block_rows))
+        visits = map(self._visit, self._signatures.each(blocks), blocks)
+        gap, loss = np.sum(list(track(visits, len(blocks), stage)), axis=0)
         self._meet(self._last[0][:0])
+        self._last = self._last[0][:0], self._last[1][:, :0]
+        return gap / (loss + sum(float(np.vdot(own, own)) for own in self._weights) / 2)
+
+    def _joined(self) -> Floats:
         return np.hstack(self._weights).reshape(len(self._used), len(self._targets.classes), -1)
 
     def _meet(self, block: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fishervec.checks import check_array, check_choice
 from fishervec.classifiers.base import Classifier
-from fishervec.classifiers.selection import Rows, Scores
+from fishervec.classifiers.selection import Scores
 from fishervec.classifiers.streamed import (
     Signatures,
     Streamed,
@@ -45,7 +45,7 @@ class Solution(NamedTuple):
     held_out: Scores  # as in `Validation`
     costs: list[float]  # the C of each system
     shares: Sequence[float]  # of the channels
-    rows: Rows | slice = slice(None)  # the images that were held out
+    weights: Doubles | None = None  # of the images, if not all were held out: see `hold_out`
 
 
 @dataclass(eq=False, repr=False)
@@ -115,9 +115,9 @@ class LinearClassifier(Classifier):
             solutions.append(solution._replace(coef=solution.coef * gains))
             centres.append(solutions[-1].coef @ mean.astype(np.float64))
 
-        coefs, held_out, costs, shares, rows = zip(*solutions, strict=True)
+        coefs, held_out, costs, shares, weights = zip(*solutions, strict=True)
         slopes, offsets = self._calibrate(
-            np.concatenate(held_out, axis=-1), targets, folds, rows[0]
+            np.concatenate(held_out, axis=-1), targets, folds, weights[0]
         )
         self.coef_ = np.vstack(coefs) * slopes[:, None].astype(np.float32)
         self.intercept_ = offsets - slopes * np.concatenate(centres)
@@ -159,11 +159,11 @@ class LinearClassifier(Classifier):
         if self.fusion == "joint":
             return self._learn(signatures, task, channels)
         systems = (self._learn(signatures[:, own], task, [slice(None)]) for own in channels)
-        coefs, held_out, costs, _, rows = zip(*systems, strict=True)
+        coefs, held_out, costs, _, weights = zip(*systems, strict=True)
         shares = equal_shares(channels)
         each = [cost for own in costs for cost in own]
         return Solution(
-            np.hstack(coefs) * shares[0], np.mean(held_out, axis=0), each, shares, rows[0]
+            np.hstack(coefs) * shares[0], np.mean(held_out, axis=0), each, shares, weights[0]
         )
 
     def _check_settings(self) -> None:
@@ -195,7 +195,7 @@ def check_held(images: int, subject: str) -> None:
     if images > MAX_IMAGES:
         raise InputError(
             f"training takes up to {MAX_IMAGES:,} images where {subject} them all in memory, and "
-            f"there are {images:,}; the recipes default and fast take any number"
+            f"there are {images:,}; LinearSvm with solver = 'auto' takes any number"
         )
 
 

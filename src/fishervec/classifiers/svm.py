@@ -71,9 +71,9 @@ class LinearSvm(LinearClassifier):
             weights[channel] = share**0.5
         rescale(signatures, weights)
 
-        rows = np.ones(len(signatures), bool)
+        held: Doubles | None = None
         if isinstance(signatures, Streamed):
-            rows, scores, coef = self._stream(signatures, task, cost)
+            held, scores, coef = self._stream(signatures, task, cost)
         else:
             if is_whole:
                 gram, scores = _mix(grams, shares), search.held_out(best)
@@ -84,22 +84,27 @@ class LinearSvm(LinearClassifier):
                 scores = cross_validate(score, best, task.folds)
             costs = [np.full(len(gram), cost)]
             coef = self._solve(gram, targets, costs, _TOLERANCE, "Solving")[0, 0] @ signatures
+        rows = np.ones(len(signatures), bool) if held is None else held > 0
         held_out = np.array([scores] * (1 + len(others)))
         for own, setting in zip(held_out[1:], others, strict=True):
             if setting != best:  # the images outside the subset had no say in either
                 own[np.isin(np.flatnonzero(rows), subset)] = search.held_out(setting)[rows[subset]]
-        return Solution(coef * (scale * weights), held_out, [cost], shares, rows)
+        return Solution(coef * (scale * weights), held_out, [cost], shares, held)
 
-    def _stream(self, signatures: Streamed, task: Task, cost: float) -> tuple[Rows, Floats, Floats]:
-        """Return the images that were held out, their scores, and the weights learnt from all."""
-        runs = hold_out(task.targets, self.folds, make_rng(self.random_state))
-        used = runs != np.arange(runs.max() + 2)[:, None]  # so the last run holds none out
-        descent = Descent(signatures, task.targets, used, cost, _BIAS, self.n_jobs)
-        weights = descent.solve(make_rng(self.random_state))
-        scores = np.zeros((np.count_nonzero(runs >= 0), weights.shape[1]), np.float32)
-        for run, own in enumerate(weights[:-1]):
-            scores[runs[runs >= 0] == run] = signatures.times(np.flatnonzero(runs == run), own)
-        return runs >= 0, scores, weights[-1].copy()
+    def _stream(
+        self, signatures: Streamed, task: Task, cost: float
+    ) -> tuple[Doubles, Floats, Floats]:
+        """Return the weights of `hold_out`, those images' scores, and the solution for all."""
+        rng = make_rng(self.random_state)
+        runs, held = hold_out(task.targets, task.folds, rng)
+        used = task.folds != np.append(np.arange(runs), -1)[:, None]  # the last run holds none out
+        coefs = Descent(signatures, task.targets, used, cost, _BIAS, self.n_jobs).solve(rng)
+        rows = np.flatnonzero(held)
+        scores = np.zeros((len(rows), coefs.shape[1]), np.float32)
+        for fold, coef in enumerate(coefs[:-1]):
+            own = task.folds[rows] == fold
+            scores[own] = signatures.times(rows[own], coef)
+        return held, scores, coefs[-1].copy()
 
     def _search(self, grams: list[Floats], targets: Targets, folds: Folds) -> Search:
         """A setting is the cost, then the channels' shares."""

@@ -9,6 +9,7 @@ from fishervec.classifiers.selection import PARTS, Rows, Scores
 from fishervec.data.folds import Folds
 from fishervec.data.labels import Targets
 from fishervec.kernels.compiler import Doubles
+from fishervec.metrics.counting import Counter
 from fishervec.metrics.outcome import Outcome
 from fishervec.metrics.ranking import Curve
 
@@ -51,8 +52,9 @@ def choose_thresholds(logits: Doubles, targets: Targets) -> Doubles | None:
     if targets.exclusive:
         return None
     thresholds = np.full(len(targets.classes), 0.5)
+    counter = Counter.plain(len(logits), targets.weights)
     for index in np.flatnonzero(targets.matrix.any(axis=0) & targets.absent.any(axis=0)):
         known = targets.known[:, index]
-        curve = Curve.of(targets.matrix[known, index], logits[known, index])
+        curve = Curve.of(targets.matrix[known, index], logits[known, index], counter.take(known))
         thresholds[index] = curve.max_f1.item() / 2
     return thresholds

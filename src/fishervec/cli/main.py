@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fishervec as fv
+from fishervec.cli import searching
 from fishervec.cli.options import (
     Convention,
     Data,
@@ -50,7 +51,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Learn to categorize and tag images from examples, in seconds, on a CPU."""
+    """Learn to categorize, tag and search images from examples, in seconds, on a CPU."""
 
 
 @app.command()
@@ -239,6 +240,10 @@ def encode(
     print(printable(done.folder))
 
 
+for command in (searching.index, searching.search, searching.duplicates):
+    app.command()(command)
+
+
 @app.command()
 def explain(
     model: Model,
@@ -283,11 +288,11 @@ def info(
         raise fv.InputError("drawing the vocabulary takes both images and -o FILE.png")
     loaded = fv.load(model)
     if paths and output:
-        if not isinstance(loaded, fv.ImageClassifier | fv.ImageEncoder):
+        if not isinstance(loaded, fv.ImageClassifier | fv.ImageEncoder | fv.ImageIndex):
             raise fv.InputError(f"{model}: holds a {type(loaded).__name__}, which has no channels")
         check_picture_output(output, inputs=paths)
         with progress_bars():
-            encoder = loaded.encoder_ if isinstance(loaded, fv.ImageClassifier) else loaded
+            encoder = loaded if isinstance(loaded, fv.ImageEncoder) else loaded.encoder_
             picture = encoder.set_params(n_jobs=jobs).picture(expand_paths(paths))
         with stopping_tidily():
             write_picture(output, picture)

@@ -17,6 +17,11 @@ class Convention(StrEnum):
     VOC = "voc"
 
 
+class Quantizer(StrEnum):
+    PRODUCT = "product"
+    SIGN = "sign"
+
+
 class RowFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"

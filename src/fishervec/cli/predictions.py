@@ -1,21 +1,12 @@
 """The output of ``fishervec predict``."""
 
-import csv
-import json
-import re
-import sys
-from collections.abc import Iterable, Iterator
-from typing import Any
-
-from fishervec.cli.terminal import print_row, progress_bars, say, width_of
-from fishervec.errors import InputError, printable
+from fishervec.cli.rows import Row, Rows, print_csv, print_json
+from fishervec.cli.terminal import print_row, width_of
+from fishervec.errors import InputError
+from fishervec.kernels.compiler import Doubles
 from fishervec.pipeline.answers import Answering
 from fishervec.pipeline.classifier import ImageClassifier
 
-Row = dict[str, Any]
-
-# Where decimals have commas, spreadsheets start a new cell at each semicolon.
-_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff1d\uff0b\uff0d\uff20])')
 _OWN_COLUMNS = ("path", "labels", "error")
 
 
@@ -24,36 +15,26 @@ def print_predictions(
 ) -> int:
     """Print one row for each image, and return how many could not be read."""
     classes = model.classes_.astype(str).tolist()
-    errors: list[str] = []
 
-    def rows() -> Iterator[Row]:
-        # Rows are printed as they come, and would tear a bar on the same screen.
-        with progress_bars(not sys.stdout.isatty()):
-            for result, path in zip(model.predict_each(paths), paths, strict=True):
-                if isinstance(result, InputError):
-                    errors.append(str(result))
-                    yield {"path": path, "error": str(result).removeprefix(f"{path}: ")}
-                    continue
-                answer = answering(result)
-                labels, unsure = (
-                    list(map(str, answer or ())),
-                    {"unsure": True} if answer is None else {},
-                )
-                scores = dict(zip(classes, result.tolist(), strict=True))
-                yield {"path": path, "labels": labels, **unsure, "scores": scores}
+    def describe(chances: Doubles) -> Row:
+        answer = answering(chances)
+        unsure = {"unsure": True} if answer is None else {}
+        scores = dict(zip(classes, chances.tolist(), strict=True))
+        return {"labels": list(map(str, answer or ())), **unsure, "scores": scores}
 
+    results = model.predict_each(paths)
+    rows = Rows(paths, (own if isinstance(own, InputError) else describe(own) for own in results))
     if format == "csv":
-        _print_csv(rows(), classes)
+        headings = [f"{name} (class)" if name in _OWN_COLUMNS else name for name in classes]
+        print_csv(["path", "labels", *headings, "error"], (_cells(row, classes) for row in rows))
     elif format == "json":
-        _print_json(rows())
+        print_json(rows)
     else:
         width = max(map(width_of, ["image", *paths]))
         print_row(("image", "labels"), (width, 0))
-        for row in rows():
+        for row in rows:
             print_row((row["path"], _summary(row)), (width, 0))
-    for error in errors:
-        say(f"error: {error}")
-    return len(errors)
+    return rows.say_errors()
 
 
 def _summary(row: Row) -> str:
@@ -65,24 +46,9 @@ def _summary(row: Row) -> str:
     return ", ".join(f"{label} ({row['scores'][label]:.0%})" for label in row["labels"]) or "(none)"
 
 
-def _print_json(rows: Iterable[Row]) -> None:
-    for index, row in enumerate(rows):
-        print("," if index else "[", json.dumps(row), sep="\n  ", end="")
-    print("\n]")
-
-
-def _print_csv(rows: Iterable[Row], classes: list[str]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    headings = [f"{name} (class)" if name in _OWN_COLUMNS else name for name in classes]
-    writer.writerow(map(_as_text, ["path", "labels", *headings, "error"]))
-    unsure = "unsure (no class)" if "unsure" in classes else "unsure"
-    for row in rows:
-        scores = [f"{row['scores'][name]:.6f}" if "scores" in row else "" for name in classes]
-        labels = unsure if "unsure" in row else ",".join(row.get("labels", []))
-        error = row.get("error", "")
-        writer.writerow([_as_text(row["path"]), _as_text(labels), *scores, _as_text(error)])
-
-
-def _as_text(cell: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
-    return _FORMULA.sub(r"\1'", printable(cell))
+def _cells(row: Row, classes: list[str]) -> list[str | float]:
+    labels = ",".join(row.get("labels", []))
+    if "unsure" in row:
+        labels = "unsure (no class)" if "unsure" in classes else "unsure"
+    scores = [row["scores"][name] if "scores" in row else "" for name in classes]
+    return [row["path"], labels, *scores, row.get("error", "")]

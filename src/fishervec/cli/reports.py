@@ -1,5 +1,6 @@
 """The output of ``train``, ``evaluate`` and ``info``."""
 
+import copy
 import json
 from typing import Any
 
@@ -9,6 +10,7 @@ from fishervec.errors import some
 from fishervec.metrics.summary import show, title, weakest_classes
 from fishervec.pipeline.classifier import ImageClassifier
 from fishervec.pipeline.encoder import ImageEncoder
+from fishervec.pipeline.index import ImageIndex
 from fishervec.storage.component import Component
 
 _HEADLINES = ("accuracy", "mean_class_accuracy", "mean_f1", "mean_average_precision")
@@ -49,7 +51,7 @@ def print_estimate(estimate: dict[str, Any] | None, format: str = "table") -> No
         if weakest := weakest_classes(estimate)[:_WEAKEST]:
             _print_classes({name: classes[name] for name in weakest}, "weakest classes")
         if unknown := [name for name, own in classes.items() if own["f1"] is None]:
-            say(f"There is no estimate for {some(unknown)}: each has only copies of one picture")
+            say(f"There is no estimate for {some(unknown)}: each has too few different pictures")
 
 
 def _print_classes(classes: dict[str, dict[str, Any]], heading: str) -> None:
@@ -58,6 +60,20 @@ def _print_classes(classes: dict[str, dict[str, Any]], heading: str) -> None:
 
 
 def print_model(model: Component) -> None:
+    if isinstance(model, ImageIndex):
+        lists = model.lists_
+        print_table([
+            ("index", f"{len(model.codes_):,} images"),
+            ("codes", f"{model.compressor_.n_bytes} bytes, {model.compressor_.quantizer}"),
+            ("search", f"in {lists.probes_} of {len(lists.centres_)} lists" if lists else "exact"),
+            *(("folder", own) for own in (model.paths_.folders_ if model.paths_ else ())),
+        ])  # fmt: skip
+        print()
+        model = (
+            copy.copy(model.encoder_).set_params(recipe=model.recipe)
+            if model.recipe_
+            else model.encoder_
+        )
     if not isinstance(model, ImageClassifier | ImageEncoder):
         print_table([("model", _describe(model))])
         return

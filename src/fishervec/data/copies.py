@@ -21,6 +21,7 @@ _IDENTICAL = 2.0  # above any correlation
 _SURE = 0.99
 _LIKENESSES = (0.85, _SURE, _IDENTICAL)  # each is tried where the one before joins too many
 _FEW = 4  # images
+_CLASSES_TOGETHER = 32
 _NEIGHBOURS = 1024  # that a sketch is at least compared with, on each side in sorted order
 
 
@@ -120,5 +121,7 @@ def _leaves_enough(groups: Numbers, targets: Targets, is_exact: bool) -> NDArray
     for side in (targets.matrix, targets.absent):
         totals = side.sum(axis=0)
         most = totals - 1 if is_exact else np.minimum(totals - 1, np.maximum(totals // 2, _FEW))
-        fits[shared] &= (members @ side[rows] <= most).all(axis=1)
+        for part in cut(len(most), _CLASSES_TOGETHER):
+            own = slice(part.start, part.stop)
+            fits[shared] &= (members @ side[rows, own] <= most[own]).all(axis=1)
     return fits[groups]

@@ -1,15 +1,17 @@
 """Dealing labelled images to folds and subsets, so that each keeps every class."""
 
-import math
+import bisect
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.data.labels import Targets
+from fishervec.execution import cut
 
 Folds = NDArray[np.intp]  # each image's fold
 
-_FEWEST_HELD, _ENOUGH_HELD, _ENOUGH_OF_A_CLASS = 1000, 5000, 10  # images
+_ROWS_TOGETHER = 4096
+_ENOUGH_HELD, _ENOUGH_OF_A_CLASS, _FEWEST_OF_A_CLASS = 5000, 10, 4  # images
 _MOST_SCORES = 2**22  # calibration holds about ten copies of them
 
 
@@ -20,27 +22,42 @@ def assign_folds(targets: Targets, folds: int, rng: np.random.Generator) -> Fold
     return np.argsort(order)[pictures] % folds
 
 
-def hold_out(targets: Targets, folds: int, rng: np.random.Generator) -> Folds:
-    """Of a large set, choose as few folds as calibration needs. Other images get −1.
+def hold_out(
+    targets: Targets, folds: Folds, rng: np.random.Generator
+) -> tuple[int, NDArray[np.float64]]:
+    """Of a large set, choose as few folds as calibration needs, and which of their images to score.
 
-    With the same ``rng``, each is that fold of `assign_folds`, or an even share of it.
+    Return the number of folds, and how many of their images each one stands for: 0 if it is not
+    scored. Common classes are thinned before rare ones.
     """
-    count, classes = targets.matrix.shape
-    most = max(_MOST_SCORES // classes, _FEWEST_HELD)
-    folds *= math.ceil(2 * count / folds / most)
-    rarest = max(min(targets.matrix.sum(axis=0).min(), targets.absent.sum(axis=0).min()), 1)
+    (count, classes), there = targets.matrix.shape, int(folds.max()) + 1
+    most = _MOST_SCORES // classes
+    present = targets.matrix.sum(axis=0)
+    rarest = max(min(present.min(), (targets.known.sum(axis=0) - present).min()), 1)
     wanted = min(max(_ENOUGH_HELD, count * _ENOUGH_OF_A_CLASS / rarest), most)
-    dealt = assign_folds(targets, folds, rng)
-    return np.where(dealt < max(round(folds * wanted / count), 2), dealt, -1)
+    runs = min(max(round(there * wanted / count), 2), there)
+
+    rows = rng.permutation(np.flatnonzero(folds < runs))
+    labels = _rarest_label(targets.take(rows)) + 1
+    sizes = np.bincount(labels)
+    fitting = bisect.bisect(range(len(rows) + 1), most, key=lambda n: np.minimum(sizes, n).sum())
+    kept = np.minimum(sizes, max(fitting - 1, _FEWEST_OF_A_CLASS))
+    ranks = np.argsort(labels, kind="stable").argsort() - (sizes.cumsum() - sizes)[labels]
+    weights = np.zeros(count)
+    weights[rows] = (ranks < kept[labels]) * sizes[labels] / kept[labels]
+    return runs, weights
 
 
 def choose_subset(targets: Targets, size: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """Choose about ``size`` images, with at least five on each side of a class where there are."""
     order = rng.permutation(len(targets.matrix))
-    is_chosen = np.arange(len(order)) < size
-    for present, known in zip(targets.matrix.T, targets.known.T, strict=True):
-        for side in (present, known & ~present):
-            is_chosen[np.flatnonzero(side[order])[:5]] = True
+    is_chosen, seen = np.arange(len(order)) < size, np.zeros((2, len(targets.classes)), np.intp)
+    for part in cut(len(order), _ROWS_TOGETHER):
+        own = targets.take(order[part])
+        for side, before in zip((own.matrix, own.absent), seen, strict=True):
+            side = side[:, wanting := np.flatnonzero(before < 5)]
+            is_chosen[part] |= (side & (before[wanting] + side.cumsum(axis=0) <= 5)).any(axis=1)
+            before[wanting] += side.sum(axis=0)
     return np.sort(order[is_chosen])
 
 

@@ -78,6 +78,14 @@ def as_images(images: Iterable[ImageLike]) -> Sequence[ImageLike]:
     return images if isinstance(images, Sequence | np.ndarray) else list(images)  # type: ignore[return-value]
 
 
+def as_files_or_pixels(images: Any) -> Sequence[Any]:
+    """Return either paths, of which one may be given by itself, or images in memory."""
+    found = as_images([images] if is_path(images) else images)
+    if isinstance(found, list | tuple) and len(set(map(is_path, found))) > 1:
+        raise InputError("give either files and folders, or arrays and PIL images, not both")
+    return found
+
+
 def check_pixels(pixels: object) -> None:
     check_whole("pixels", pixels, 64, 2**24)
 

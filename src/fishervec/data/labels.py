@@ -54,6 +54,7 @@ class Targets:
     known: NDArray[np.bool_]  # (images, C): false where a label is ignored
     form: Form
     groups: NDArray[np.intp] | None = None  # (images,): alike for the copies of one picture
+    weights: NDArray[np.float64] | None = None  # (images,): how many each stands for, in a sample
 
     @property
     def absent(self) -> NDArray[np.bool_]:
@@ -64,8 +65,8 @@ class Targets:
         return self.form == "single"
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, matrix=self.matrix[rows], known=self.known[rows], groups=groups)
+        columns = {name: getattr(self, name) for name in ("matrix", "known", "groups", "weights")}
+        return replace(self, **{k: own[rows] for k, own in columns.items() if own is not None})
 
     def each_class(self) -> Iterator[Self]:
         """Yield each class against all others, as a task of one tag."""

@@ -20,7 +20,12 @@ class Part(Sequence[Any]):
         return len(self._indices)
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self._items[int(own)] for own in self._indices[index]]
         return self._items[int(self._indices[index])]
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} items: {self[:3]!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(map(self._for_worker, self)),)

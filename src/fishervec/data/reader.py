@@ -2,7 +2,6 @@
 
 import copy
 import os
-import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -21,6 +20,7 @@ from fishervec.execution import Result, current_cluster, cut, map_range, spread,
 
 Rows = NDArray[np.intp] | Sequence[int]
 
+_UNSEEN = "a worker cannot read it; workers need to see the files at the same paths"
 _LEVELS = 2**16 - 1
 _KEYS_FOR_AN_IMAGE = 32  # that are found in the time that it is encoded
 
@@ -61,7 +61,7 @@ class ImageReader(Sequence[Pixels]):
         self.notes, self.noted = Notes.zeros(len(self.images)), np.zeros(len(self.images), bool)
         self.numbers = np.arange(len(self.images))  # as the user counts them
         self.keys: Keys | None = None
-        self._noting, self._sketching, self._host = noting, sketching, ""
+        self._noting, self._sketching, self._is_sent = noting, sketching, False
         self._held: Sequence[NDArray[np.uint16]] | None = None
         self._is_rounded = False
 
@@ -83,9 +83,9 @@ class ImageReader(Sequence[Pixels]):
             with nullcontext() if is_path(image) else naming(self.name(index)):
                 raster = decode(image, self.pixels)
         except InputError as error:
-            where = f" (on the worker {self._host}, which needs to see the files at the same paths)"
-            reason = f"{error}{where if self._host else ''}"
-            raise UnreadableImagesError([reason]) from error.__cause__
+            if self._is_rounded and self._is_sent:  # it was read at home before it was sent
+                raise ClusterError(f"{self.name(index)}: {_UNSEEN}") from error
+            raise UnreadableImagesError([str(error)]) from error.__cause__
         if self.keys is not None and is_path(image) and content_key(image) != self.keys[index]:
             self.keys[index] = b""  # it has changed, and must not be stored under its former key
         if not self._noting or self.noted[index]:
@@ -106,7 +106,7 @@ class ImageReader(Sequence[Pixels]):
         return vars(self) | {"_held": None}  # a worker reads the files itself
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _host=platform.node())
+        vars(self).update(state, _is_sent=True)
 
     def take(self, rows: Rows) -> Self:
         reader, rows = copy.copy(self), np.asarray(rows, np.intp)
@@ -151,7 +151,7 @@ class ImageReader(Sequence[Pixels]):
                     column[chosen[task]] = values
                 for row, result in zip(chosen[task].tolist(), found, strict=True):
                     is_remote = cluster is not None and isinstance(result, UnreadableImagesError)
-                    yield self._confirm(row, result) if is_remote else result
+                    yield self._confirm(row) if is_remote else result
 
         return track(results(), len(chosen), stage)
 
@@ -161,6 +161,9 @@ class ImageReader(Sequence[Pixels]):
         tasks = cut(len(self), _KEYS_FOR_AN_IMAGE * task_size(len(self), n_jobs, cluster))
         found = spread(content_keys, partial(Part, self.images), tasks, n_jobs, cluster)
         self.keys = np.concatenate([content_keys([]), *track(found, len(tasks), "Looking up")])
+        for row in np.flatnonzero(self.keys == b"").tolist() if cluster else ():
+            if content_key(self.images[row]):
+                raise ClusterError(f"{self.name(row)}: {_UNSEEN}")
         return self.keys
 
     def lacks_files(self) -> bool:
@@ -185,13 +188,13 @@ class ImageReader(Sequence[Pixels]):
         keys = [] if self.keys is None else [self.keys]
         return [*self.notes, self.noted, *keys] if self._noting else keys
 
-    def _confirm(self, row: int, fault: object) -> UnreadableImagesError:
+    def _confirm(self, row: int) -> UnreadableImagesError:
         """An image that only a worker cannot read must not be left out as damaged."""
         try:
             self[row]
         except UnreadableImagesError as error:
             return error
-        raise ClusterError(str(fault))
+        raise ClusterError(f"{self.name(row)}: {_UNSEEN}")
 
 
 def _work_on_part(

@@ -10,20 +10,24 @@ from fishervec.kernels.compiler import Doubles
 
 
 class Counter(NamedTuple):
-    """Image i weighs ``weights[blocks[i]]``. Every measure has one value for each weighting."""
+    """Image i weighs ``scales[i] * weights[blocks[i]]``. A measure has a value for each weighting."""
 
     blocks: NDArray[np.intp]  # (images,)
     weights: Doubles  # (blocks, weightings)
+    scales: Doubles | None = None  # (images,)
 
     @classmethod
-    def plain(cls, images: int) -> Self:
-        return cls(np.zeros(images, np.intp), np.ones((1, 1)))
+    def plain(cls, images: int, scales: Doubles | None = None) -> Self:
+        return cls(np.zeros(images, np.intp), np.ones((1, 1)), scales)
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return self._replace(blocks=self.blocks[rows])
+        scales = None if self.scales is None else self.scales[rows]
+        return self._replace(blocks=self.blocks[rows], scales=scales)
 
     def tally(self, bins: NDArray[Any], size: int, values: Doubles | None = None) -> Doubles:
         """Add up the images in each bin, or their values. The result is (size, weightings)."""
+        if self.scales is not None:
+            values = self.scales if values is None else values * self.scales
         if len(self.weights) == 1:
             return np.bincount(bins, values, size)[:, None] * self.weights
         values = np.ones(len(bins)) if values is None else values

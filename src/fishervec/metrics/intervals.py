@@ -27,10 +27,9 @@ def find_intervals(
     blocks = rng.permutation(len(firsts))[pictures] % _BLOCKS
     weights = rng.exponential(size=(min(len(firsts), _BLOCKS), _WEIGHTINGS))
     together = max(_VALUES_TOGETHER // (outcome.truth.matrix.sum(axis=0).max() + 1), 1)
-    found = [
-        measure(outcome, convention, Counter(blocks, weights[:, at : at + together].copy()))[0]
-        for at in range(0, _WEIGHTINGS, together)
-    ]
+    parts = (weights[:, at : at + together].copy() for at in range(0, _WEIGHTINGS, together))
+    counters = (Counter(blocks, own, outcome.truth.weights) for own in parts)
+    found = [measure(outcome, convention, own)[0] for own in counters]
     intervals = {}
     for key in found[0]:
         if (value := figures[key]) is not None:

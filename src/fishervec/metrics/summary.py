@@ -20,7 +20,9 @@ _ACRONYMS = {"auc": "AUC", "eer": "EER", "f1": "F1"}
 def summarize(outcome: Outcome, convention: str = "sklearn") -> dict[str, Any]:
     """Return the figures as plain numbers."""
     truth = outcome.truth
-    overall, by_class = measure(outcome, convention, Counter.plain(len(truth.matrix)))
+    overall, by_class = measure(
+        outcome, convention, Counter.plain(len(truth.matrix), truth.weights)
+    )
     names, counts = truth.classes.astype(str).tolist(), truth.matrix.sum(axis=0).tolist()
     classes = {
         name: {"images": count} | _as_numbers(own)

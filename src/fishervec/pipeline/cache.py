@@ -48,9 +48,14 @@ class SignatureCache:
         for identity in {identity_of(donor), identity_of(donor, in_color=False)}:
             self._search(identity, images, None)
 
-    def encode_all(self, encoder: ImageEncoder, images: ImageReader) -> Encoding:
-        """Encode and store the images that are not stored yet."""
-        identity, stored = identity_of(encoder), StoredRows(len(images), encoder.n_features_out_)
+    def encode_all(
+        self, encoder: ImageEncoder, images: ImageReader, held: bool = False
+    ) -> Encoding:
+        """Encode and store the images that are not stored yet. Say if all will be ``held`` after."""
+        identity, stored = (
+            identity_of(encoder),
+            StoredRows(len(images), encoder.n_features_out_, held),
+        )
         images.noted[:] = False
         self._search(identity, images, stored)
         missing, keys = stored.missing, np.asarray(images.keys)

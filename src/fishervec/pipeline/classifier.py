@@ -188,7 +188,8 @@ class ImageClassifier(ClassifierMixin, Component):
         """
         check_choice("convention", convention, CONVENTIONS)
         if report is not None:
-            from fishervec.report.page import check_report_output, write_report
+            from fishervec.report.html import check_report_output
+            from fishervec.report.page import write_report
 
             check_report_output(Path(report))
         outcome, reader = self._test(images, labels, skip_unreadable, sketching=report is not None)
@@ -241,7 +242,7 @@ class ImageClassifier(ClassifierMixin, Component):
             else:
                 scores[row] = result
         rows = leave_out(faults, len(reader), skip_unreadable)
-        scores, exclusive = scores[rows], self.label_form_ == "single"
+        scores, exclusive = scores[rows] if faults else scores, self.label_form_ == "single"
         return Outcome(truth.take(rows), scores, self.decide(scores), exclusive), reader.take(rows)
 
     def _prepare(self) -> None:

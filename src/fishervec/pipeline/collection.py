@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fishervec.data.folders import expand_paths
-from fishervec.data.images import ImageLike, as_images, is_path
+from fishervec.data.images import ImageLike, as_files_or_pixels, is_path
 from fishervec.data.parts import Part
 from fishervec.data.reader import ImageReader, leave_out
 from fishervec.errors import InputError
@@ -21,7 +21,7 @@ from fishervec.pipeline.loading import load
 from fishervec.pipeline.recipe import RecipeLike, read_recipe
 from fishervec.storage.component import RandomState, draw_seed
 from fishervec.storage.rows import StoredRows
-from fishervec.storage.signatures import ENCODER_FILE, Entry, SignatureStore
+from fishervec.storage.signatures import ENCODER_FILE, Entry, SignatureStore, locked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +44,7 @@ class Encoded:
 
 
 def encode(
-    images: Iterable[ImageLike],
+    images: Iterable[ImageLike] | str | os.PathLike[str],
     store: str | os.PathLike[str],
     *,
     model: ImageClassifier | ImageEncoder | None = None,
@@ -61,9 +61,9 @@ def encode(
     """
     if model is not None and recipe is not None:
         raise InputError("give either a model or a recipe, not both")
-    given = found = as_images(images)
-    if all(map(is_path, given)):
-        found = expand_paths(given)  # type: ignore[arg-type]
+    given = found = as_files_or_pixels(images)
+    if len(given) and is_path(given[0]):
+        found = expand_paths(given)
     if not len(found):
         raise InputError("there are no images")
     new = ImageEncoder("default" if recipe is None else recipe, n_jobs=n_jobs)
@@ -81,6 +81,8 @@ def encode(
     reader, identity = encoder.reader(found, noting=True), identity_of(encoder)
     reader.find_keys(n_jobs)
     stored, n_cached, faults = cache.encode_all(encoder, reader)
+    if reader.notes.colored.any():
+        encoder.warn_if_color_blind()
     if len(faults) < len(found):
         _list_images(cache.store, identity, found, stored, [] if found is given else given)
     rows = leave_out(dict(sorted(faults.items())), len(found), skip_unreadable)
@@ -90,9 +92,9 @@ def encode(
 def _keep(path: Path, new: ImageEncoder, images: ImageReader) -> ImageEncoder:
     """Return the encoder at ``path``. If there is none, learn the new one and put it there."""
     if not path.exists():
-        new.learn(images, skipping=True)
-        if not path.exists():  # another writer may have been quicker
-            new.save(path)
+        with locked(path.parent):
+            if not path.exists():  # another writer may have been quicker
+                new.learn(images, skipping=True).save(path)
     return encoder_of(load(path)).on_threads(new.n_jobs)
 
 

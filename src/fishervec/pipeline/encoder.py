@@ -163,13 +163,17 @@ class ImageEncoder(TransformerMixin, Component):
         unread = [index for index in chosen if not images.noted[index]]
         deque(map_ordered(images.__getitem__, unread, n_jobs, "Reading"), maxlen=0)
         encoder.depth_, in_color = _depth_and_color(images.notes.take(chosen))
-        if in_color and not any(part.sees_color for part in self.descriptors_.values()):
-            logger.warning("The vocabulary has no colour channel, so colour will not be used")
+        if in_color:
+            self.warn_if_color_blind()
         for name in [] if in_color else colored:
             del encoder.descriptors_[name], encoder.encoders_[name]
         _check_any_left(encoder.descriptors_)
         encoder._prepare()
         return encoder
+
+    def warn_if_color_blind(self) -> None:
+        if not any(part.sees_color for part in self.descriptors_.values()):
+            logger.warning("The vocabulary has no colour channel, so colour will not be used")
 
     def picture(self, images: Iterable[ImageLike]) -> Image.Image:
         """Draw each channel's words as the patches of these images that they like best."""

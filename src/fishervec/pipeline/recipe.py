@@ -1,5 +1,6 @@
 """Recipes: small TOML files that name the channels and the classifier."""
 
+import copy
 import difflib
 import os
 import tomllib
@@ -65,6 +66,13 @@ def read_recipe(recipe: RecipeLike) -> Recipe:
             return _build(recipe)
     with naming(recipe):
         return _build(_read_table(recipe))
+
+
+def whole_recipe(recipe: RecipeLike) -> dict[str, Any]:
+    """Return a checked table that needs neither a file nor a base, to be stored."""
+    read_recipe(recipe)
+    table = _with_base(recipe if isinstance(recipe, Mapping) else _read_table(recipe))
+    return {key: copy.deepcopy(own) for key, own in table.items() if key != "base"}
 
 
 def _read_table(recipe: str | os.PathLike[str]) -> dict[str, Any]:

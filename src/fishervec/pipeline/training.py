@@ -112,7 +112,7 @@ class Training:
         shape = len(self.reader), self.encoder.n_features_out_
         is_streamed = self.classifier.streams(*shape)
         if cache is not None:
-            stored, self.n_cached, _ = cache.encode_all(self.encoder, self.reader)
+            stored, self.n_cached, _ = cache.encode_all(self.encoder, self.reader, not is_streamed)
             return stored if is_streamed else stored.read(np.arange(len(stored)))
         if not is_streamed:
             return self.encoder.encode_all(self.reader)

@@ -1,6 +1,5 @@
 """The images that a model got wrong with most confidence."""
 
-from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ from PIL import Image
 from fishervec.data.reader import ImageReader
 from fishervec.execution import map_ordered
 from fishervec.metrics.outcome import Outcome
-from fishervec.report.pictures import to_picture
+from fishervec.report.pictures import public_name, to_thumbnail
 
-_THUMBNAIL = (224, 224)
 _MOST_LABELS = 6  # of each kind, under one picture
 
 
@@ -34,15 +32,12 @@ def find_mistakes(
     wrong = np.flatnonzero(confidence >= 0)
 
     def describe(row: int) -> Mistake:
-        thumbnail = to_picture(images[row])
-        thumbnail.thumbnail(_THUMBNAIL)
         order = np.argsort(-scores[row], kind="stable")
         given, lost = (
             [(int(index), float(scores[row, index])) for index in own[:_MOST_LABELS]]
             for own in (order[extra[row, order]], order[missed[row, order]][::-1])
         )
-        # The page may be passed on, so it does not say where the user's folders are.
-        return Mistake("/".join(PurePath(images.name(row)).parts[-2:]), thumbnail, given, lost)
+        return Mistake(public_name(images.name(row)), to_thumbnail(images[row]), given, lost)
 
     worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:most]].tolist()
     return list(map_ordered(describe, worst, n_jobs)), len(wrong)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 from PIL import Image
@@ -13,12 +13,24 @@ from fishervec.data.raster import Pixels
 from fishervec.errors import InputError
 from fishervec.storage.atomic import check_output, starts_with_mark, write_atomically
 
+THUMBNAIL = 224  # pixels, on the longer side
+
 _MARK = ("Software", "fishervec")
 
 
 def to_picture(pixels: Pixels) -> Image.Image:
     """Resampling overshoots, so the values are clipped."""
     return Image.fromarray(np.rint(pixels.clip(0, 1) * 255).astype(np.uint8))
+
+
+def to_thumbnail(pixels: Pixels) -> Image.Image:
+    (picture := to_picture(pixels)).thumbnail((THUMBNAIL, THUMBNAIL))
+    return picture
+
+
+def public_name(path: str) -> str:
+    """A page may be passed on, so it does not say where the user's folders are."""
+    return "/".join(PurePath(path).parts[-2:])
 
 
 def check_picture_output(path: Path, inputs: Iterable[Path] = ()) -> None:

@@ -14,6 +14,7 @@ from fishervec.checks import check_whole
 class Component(BaseEstimator):
     """A scikit-learn estimator that declares what it learns, and can check itself."""
 
+    _kind: ClassVar[str] = "model"  # a file replaces only one of its own kind
     _learnt: ClassVar[tuple[str, ...]] = ()  # the attributes that a file must hold
 
     def save(self, path: str | os.PathLike[str]) -> None:

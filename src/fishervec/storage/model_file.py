@@ -34,8 +34,8 @@ _MALFORMED = (
 _RUNTIME_SETTINGS = {"n_jobs", "device"}  # say how to compute, not what
 
 
-def check_model_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    check_output(path, "model", _is_model, inputs)
+def check_model_output(path: Path, inputs: Iterable[Path] = (), kind: str = "model") -> None:
+    check_output(path, kind, lambda own: _kind_of(own) == kind, inputs)
 
 
 def checksum_of(parts: Any) -> str:
@@ -58,7 +58,7 @@ def settings_of(part: Component) -> Any:
 
 
 def write_model(path: Path, model: Component) -> None:
-    check_model_output(path)
+    check_model_output(path, kind=model._kind)
     write_atomically(path, model_bytes(model))
 
 
@@ -67,6 +67,7 @@ def model_bytes(model: Component) -> bytes:
     tree = _flatten(model, "model", arrays)
     header = {
         "format_version": FORMAT_VERSION,
+        "kind": model._kind,
         "written_by": __version__,
         "sha256": _checksum(tree, arrays),
         "model": tree,
@@ -96,12 +97,12 @@ def read_model(path: Path, types: Types) -> Component:
             raise InputError("is not a fishervec model, or is incomplete") from error
 
 
-def _is_model(path: Path) -> bool:
+def _kind_of(path: Path) -> str | None:
     try:
         with safe_open(path, "numpy") as file:
-            return _KEY in (file.metadata() or {})
-    except SafetensorError:
-        return False
+            return json.loads(file.metadata()[_KEY]).get("kind", "model")
+    except _MALFORMED:
+        return None
 
 
 def _checksum(tree: Any, arrays: Arrays) -> str:
@@ -130,7 +131,7 @@ def _flatten(value: Any, name: str, arrays: Arrays | None) -> Any:
                     if arrays is not None  # as a setting, it is only a pattern to be cloned
                 },
             }
-        case np.ndarray() if arrays is not None and value.dtype.kind in "fi":
+        case np.ndarray() if arrays is not None and value.dtype.kind in "fiu":
             arrays[name] = np.ascontiguousarray(value)
             return {"array": name}
         case np.ndarray() | np.generic():

@@ -1,10 +1,12 @@
 """A matrix of signatures that stays on disk."""
 
+import io
 import os
 import shutil
 import tempfile
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,11 +27,12 @@ class StoredRows:
     They are read, not mapped, so that they never count towards the process's memory.
     """
 
-    def __init__(self, count: int, width: int) -> None:
+    def __init__(self, count: int, width: int, in_memory: bool = False) -> None:
+        """``in_memory`` keeps the others there, for a matrix that will be read whole."""
         self.shape = count, width
         self._files: list[tuple[Path | None, int]] = [(None, 0)]  # with where their rows start
         self._owners, self._places = np.full(count, _NOWHERE), np.zeros(count, np.int64)
-        self._scratch: IO[bytes] | None = None
+        self._scratch: IO[bytes] | None = io.BytesIO() if in_memory else None
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -37,7 +40,8 @@ class StoredRows:
 
     def __del__(self) -> None:
         if self._scratch is not None:
-            self._scratch.close()
+            with suppress(OSError):  # a full disk has been reported already
+                self._scratch.close()
 
     @property
     def missing(self) -> NDArray[np.intp]:
@@ -52,17 +56,16 @@ class StoredRows:
 
     def keep(self, row: int, signature: Floats) -> None:
         """Hold a row that is in no shard."""
-        try:
-            self._scratch = self._scratch or tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115
+        with naming_scratch() as folder:
+            self._scratch = self._scratch or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             place = self._scratch.seek(0, os.SEEK_END) // signature.nbytes
             self._scratch.write(signature.data)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, scratch_folder()) from error
+            self._scratch.flush()
         self._owners[row], self._places[row] = _SCRATCH, place
 
     def check_room(self) -> None:
         """Say now if all rows cannot be kept."""
-        needed, folder = self.shape[0] * self.shape[1] * _ITEM, scratch_folder()
+        needed, folder = self.shape[0] * self.shape[1] * _ITEM, _scratch_folder()
         if needed > (free := shutil.disk_usage(folder).free):
             raise InputError(
                 f"the signatures need {needed / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} "
@@ -89,7 +92,16 @@ class StoredRows:
         return out
 
 
-def scratch_folder() -> str:
+@contextmanager
+def naming_scratch() -> Iterator[str]:
+    """Return the folder for nameless files, and name it in any error of theirs."""
+    try:
+        yield _scratch_folder()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, _scratch_folder()) from error
+
+
+def _scratch_folder() -> str:
     """Many systems keep /tmp in memory, and /var/tmp on a disk."""
     is_free = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
     return "/var/tmp" if is_free else tempfile.gettempdir()

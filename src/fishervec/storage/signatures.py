@@ -10,8 +10,7 @@ import os
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -92,23 +91,29 @@ class SignatureStore:
         self, identity: str, entries: Iterable[Entry], is_kept: Callable[[str], bool]
     ) -> None:
         """Add to a section's list of images. Of the earlier ones, some are kept."""
-        from filelock import FileLock
-
         path = self.path / identity / _IMAGES
-        with FileLock(path.with_name(".lock")), replacing(path) as file:
-            earlier = (entry for entry in read_list(path.parent) if is_kept(entry.path))
+        with locked(path.parent), replacing(path) as file:
+            shards = {own.name for own in self.shards(identity)}
+            earlier = (own for own in _read_list(path) if own.shard in shards and is_kept(own.path))
             for entry in chain(earlier, entries):
                 file.write(f"{json.dumps(entry._asdict())}\n".encode())
 
 
-def read_list(section: Path) -> Iterator[Entry]:
-    if not (path := section / _IMAGES).exists():
+def locked(folder: Path) -> AbstractContextManager[object]:
+    """The system releases it if its holder is killed."""
+    from filelock import FileLock
+
+    return FileLock(folder / ".lock")
+
+
+def _read_list(path: Path) -> Iterator[Entry]:
+    if not path.exists():
         return
     with path.open("rb") as file:
         for line in file:
             try:
                 entry = Entry(**json.loads(line))
-                if tuple(map(type, entry)) != (str, str, int) or not fnmatch(entry.shard, _SHARDS):
+                if tuple(map(type, entry)) != (str, str, int):
                     raise ValueError
             except (ValueError, TypeError) as error:
                 raise InputError(f"{path}: is damaged; delete it, and encode again") from error

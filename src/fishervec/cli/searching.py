@@ -1,0 +1,157 @@
+"""The commands that make and use an index."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fishervec as fv
+from fishervec.cli.options import Jobs, Paths, Quantizer, RowFormat, Scheduler, Seed, Skip
+from fishervec.cli.process import stopping_tidily, working_on
+from fishervec.cli.terminal import progress_bars, say
+
+if TYPE_CHECKING:
+    from fishervec.pipeline.index import ImageIndex
+
+Index = Annotated[Path, typer.Argument(metavar="INDEX", help="A file written by index.")]
+Rows = Annotated[RowFormat, typer.Option(help="How to print the results.")]
+Sheet = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a contact sheet.")
+]
+
+
+def index(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="INDEX", help="File to write or update.")
+    ],
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="PATH...", help="Images or folders.")
+    ] = None,
+    n_bytes: Annotated[
+        int | None,
+        typer.Option("--bytes", metavar="N", help="For each image's code; 128 at first."),
+    ] = None,
+    quantizer: Annotated[
+        Quantizer | None, typer.Option(help="Two bits a dimension, as at first, or signs.")
+    ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="Use this model's or index's encoder."),
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Learn the encoder by this recipe, not by search."),
+    ] = None,
+    drop: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Take this image or folder out. Repeat it for several."),
+    ] = None,
+    skip_unreadable: Skip = False,
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Index images for search. Run it again to take in new, changed and deleted files."""
+    from fishervec.storage.model_file import check_model_output
+
+    if model and recipe:
+        raise fv.InputError("give either a model or a recipe, not both")
+    check_model_output(output, inputs=[model] if model else [], kind="index")
+    lender = None if model is None else fv.load(model)
+    asked = {"recipe": recipe, "n_bytes": n_bytes, "quantizer": quantizer and quantizer.value}
+    settings: Any = {name: value for name, value in asked.items() if value is not None}
+    with working_on(scheduler), progress_bars():
+        if output.exists() and output.stat().st_size:
+            _check_made_so(made := _load(output, jobs), output, settings, lender)
+            made.update(paths or [], skip_unreadable=True)
+        else:
+            if isinstance(lender, fv.ImageIndex):
+                _check_made_so(lender, model, settings, None)
+            made = fv.ImageIndex(**settings, random_state=seed, n_jobs=jobs)
+            made.fit(paths or [], model=lender, skip_unreadable=True)
+        changes = made.changes_
+        dropped = changes.dropped + (made.remove(drop).changes_.dropped if drop else 0)
+    with stopping_tidily():
+        made.save(output)
+    done = f"{changes.added:,} new or changed, {dropped:,} dropped"
+    say(f"Saved {output}: {len(made.codes_):,} images, {done}")
+    if changes.unreadable and not skip_unreadable:
+        advice = "Repair or remove them, or give --skip-unreadable"
+        say(f"error: {changes.unreadable:,} could not be read. {advice}")
+        raise typer.Exit(1)
+
+
+def search(
+    index: Index,
+    paths: Paths,
+    top: Annotated[int, typer.Option(metavar="K", help="Matches for each image.")] = 10,
+    format: Rows = RowFormat.TABLE,
+    report: Sheet = None,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the indexed images that are most like these."""
+    from fishervec.cli.matches import print_matches
+    from fishervec.data.folders import expand_paths
+
+    _check_sheet(report)
+    with working_on(scheduler):
+        failed = print_matches(_load(index, jobs), expand_paths(paths), top, format, report)
+    if failed:
+        raise typer.Exit(1)
+
+
+def duplicates(
+    index: Index,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", help="From which two images count as one, up to 1."),
+    ] = None,
+    format: Rows = RowFormat.TABLE,
+    report: Sheet = None,
+    jobs: Jobs = -1,
+) -> None:
+    """List the groups of near-duplicates in an index."""
+    from fishervec.cli.matches import print_groups
+
+    _check_sheet(report)
+    loaded = _load(index, jobs)
+    with progress_bars():
+        groups = loaded.duplicates() if threshold is None else loaded.duplicates(threshold)
+    print_groups(loaded, groups, format, report)
+    say(f"Found {len(groups):,} groups, with {sum(map(len, groups)):,} images")
+
+
+def _load(path: Path, jobs: int) -> "ImageIndex":
+    loaded = fv.load(path)
+    if not isinstance(loaded, fv.ImageIndex):
+        raise fv.InputError(f"{path}: is a model, not an index; make one with fishervec index")
+    return loaded.set_params(n_jobs=jobs)
+
+
+def _check_sheet(path: Path | None) -> None:
+    if path is not None:
+        from fishervec.report.html import check_report_output
+
+        check_report_output(path)
+
+
+def _check_made_so(made: "ImageIndex", path: Path | None, settings: Any, lender: Any) -> None:
+    """Options cannot change an index, so they must agree with it."""
+    from fishervec.pipeline.cache import identity_of
+    from fishervec.pipeline.classifier import encoder_of
+
+    compressor, encoder = made.compressor_, made.encoder_
+    lent = lender and (lender.encoder_ if isinstance(lender, fv.ImageIndex) else encoder_of(lender))
+    differences = {
+        f"--bytes {compressor.n_bytes}": settings.get("n_bytes", compressor.n_bytes)
+        != compressor.n_bytes,
+        f"--quantizer {compressor.quantizer}": settings.get("quantizer")
+        not in (None, compressor.quantizer),
+        "another recipe": "recipe" in settings and not encoder.follows(settings["recipe"]),
+        "another encoder": lent and identity_of(lent) != identity_of(encoder),
+    }
+    if found := [name for name, differs in differences.items() if differs]:
+        raise fv.InputError(
+            f"{path}: was made with {found[0]}; leave that option out, or make a new index"
+        )

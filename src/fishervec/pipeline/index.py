@@ -1,0 +1,341 @@
+"""From an image to the most alike of a collection."""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fishervec.checks import check_flag, check_kind, check_real, check_whole
+from fishervec.data.images import ImageLike, as_files_or_pixels, is_path
+from fishervec.data.parts import Part
+from fishervec.data.reader import ImageReader, leave_out, raising
+from fishervec.errors import InputError, UnreadableImagesError, logger
+from fishervec.kernels.compiler import Floats
+from fishervec.pipeline.classifier import ImageClassifier, encoder_of
+from fishervec.pipeline.encoder import ImageEncoder
+from fishervec.pipeline.recipe import RecipeLike, whole_recipe
+from fishervec.search.catalog import NEW, Catalog, Survey
+from fishervec.search.compression import Codes, Compressor
+from fishervec.search.library import faiss_on
+from fishervec.search.matches import Match
+from fishervec.search.neighbours import MOST_EXACT, Lists, Neighbours
+from fishervec.storage.component import Component, RandomState, draw_seed, make_rng
+
+SAMPLE = 2048  # images that the compressor is learnt from
+DUPLICATES = 0.8  # the score from which two images count as one
+
+_FEW = 300  # images, which are learnt again in a moment
+_TOGETHER = 128  # signatures that are projected at once
+
+
+class Changes(NamedTuple):
+    """What `ImageIndex.fit` or `update` did."""
+
+    added: int  # new or changed images
+    dropped: int
+    unreachable: int  # kept, though their folder cannot be read now
+    unreadable: int  # left out
+    relearnt: bool
+
+
+class ImageIndex(Component):
+    """Find the images of a collection that show the same object or place. It needs no labels.
+
+    Parameters
+    ----------
+    recipe : str, path or dict
+        The name of a built-in recipe, a TOML file, or the contents of one.
+    n_bytes : int
+        The size of an image's code.
+    quantizer : {"product", "sign"}
+        Two bits for each of 4 × ``n_bytes`` dimensions, or the signs of twice as many.
+    random_state : int, optional
+    n_jobs : int, optional
+        Threads; -1 is all cores.
+
+    Attributes
+    ----------
+    paths_ : sequence of str, or None
+        The files' absolute paths. An index of arrays has none.
+    codes_ : array of shape (images, n_bytes)
+    encoder_ : ImageEncoder
+    changes_ : Changes
+    """
+
+    codes_: Codes
+    compressor_: Compressor
+    lists_: Lists | None
+    paths_: Catalog | None
+    n_since_: int
+
+    _kind = "index"
+    _learnt = (
+        "encoder_",
+        "compressor_",
+        "codes_",
+        "paths_",
+        "lists_",
+        "recipe_",  # None if the encoder is another model's
+        "is_frozen_",  # if so is the compressor
+        "n_learnt_",  # the images that it held when it was last learnt
+        "n_since_",  # and those that have come since
+    )
+
+    def __init__(
+        self,
+        recipe: RecipeLike = "search",
+        *,
+        n_bytes: int = 128,
+        quantizer: str = "product",
+        random_state: RandomState = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.recipe = recipe
+        self.n_bytes = n_bytes
+        self.quantizer = quantizer
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        images: Iterable[ImageLike],
+        y: object = None,
+        *,
+        model: "ImageClassifier | ImageEncoder | ImageIndex | None" = None,
+        skip_unreadable: bool = False,
+    ) -> Self:
+        """Index files and folders, or else arrays and PIL images.
+
+        A fitted ``model`` lends its encoder, in place of the recipe's. An index also lends its
+        compressor, and with that its ``n_bytes`` and ``quantizer``.
+        """
+        new = copy.copy(self)
+        new.compressor_ = Compressor(
+            self.n_bytes, self.quantizer, random_state=draw_seed(self.random_state)
+        )
+        new.compressor_._check_settings()
+        new.recipe_ = whole_recipe(self.recipe) if model is None else None
+        new.is_frozen_ = isinstance(model, ImageIndex)
+        if isinstance(model, ImageIndex):
+            check_is_fitted(model)
+            new.compressor_, model = model.compressor_, model.encoder_
+        if model is not None:
+            new.encoder_ = encoder_of(model).on_threads(self.n_jobs)
+        images = as_files_or_pixels(images)
+        new.paths_ = Catalog.empty() if len(images) and is_path(images[0]) else None
+        new.codes_ = np.empty((0, new.compressor_.n_bytes), np.uint8)
+        new.lists_, new.n_learnt_, new.n_since_ = None, 0, 0
+        return self._become(new._change(images, skip_unreadable))
+
+    def update(self, images: Iterable[ImageLike] = (), *, skip_unreadable: bool = False) -> Self:
+        """Add these files and folders, encode the changed files again, and drop the deleted ones.
+
+        An index that has outgrown what it learnt from learns again. One of arrays only appends.
+        """
+        check_is_fitted(self)
+        return self._become(copy.copy(self)._change(as_files_or_pixels(images), skip_unreadable))
+
+    def remove(self, paths: Iterable[str | os.PathLike[str]]) -> Self:
+        """Drop these files, and all in these folders, whether or not they still exist."""
+        check_is_fitted(self)
+        new, places = copy.copy(self), as_files_or_pixels(paths)
+        if self.paths_ is None or not (is_gone := self.paths_.under(places)).any():
+            raise InputError(f"the index holds nothing of {', '.join(map(str, places))}")
+        if not len(rows := np.flatnonzero(~is_gone)):
+            raise InputError("that would leave the index empty")
+        new.paths_, new.codes_ = self.paths_.take(rows), self.codes_[rows]
+        new._sort_into_lists(rows)
+        new.changes_ = Changes(0, int(is_gone.sum()), 0, 0, False)
+        return self._become(new)
+
+    def search(self, images: Iterable[ImageLike], top: int = 10) -> list[list[Match]]:
+        """Return each image's ``top`` matches, the best first."""
+        return list(raising(self.search_each(images, top)))
+
+    def search_each(
+        self, images: Iterable[ImageLike], top: int = 10
+    ) -> Iterator[list[Match] | UnreadableImagesError]:
+        """Yield each image's matches, or the error that reading it gave, and carry on."""
+        check_is_fitted(self)
+        check_whole("top", top, 1, 10**9)
+        neighbours, encoder = self._neighbours(), self.encoder_.set_params(n_jobs=self.n_jobs)
+
+        def search(signatures: Floats) -> Iterator[list[Match]]:
+            found = neighbours.search(self.compressor_.project(signatures), int(top), self.n_jobs)
+            return map(self._matches, *found)
+
+        return _in_batches(search, encoder.encode_each(encoder.reader(images)))
+
+    def duplicates(self, threshold: float = DUPLICATES) -> list[list[Match]]:
+        """Return the groups of images that scores of ``threshold`` or more join, the largest first.
+
+        Each match has its score against the first of its group.
+        """
+        check_is_fitted(self)
+        check_real("the threshold", threshold, 0, 1)
+        groups = self._neighbours().groups(threshold, self.n_jobs)
+        vectors = (self.compressor_.decode(self.codes_[rows]) for rows in groups)
+        return [
+            self._matches(own @ own[0], rows) for own, rows in zip(vectors, groups, strict=True)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: own for key, own in super().__getstate__().items() if key != "_built"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _become(self, new: Self) -> Self:
+        """Changes are made to a copy, so that a failure leaves this as it was."""
+        new._prepare()
+        self.__dict__ = vars(new)
+        return self
+
+    def _change(self, given: Sequence[Any], skip_unreadable: bool) -> Self:
+        with faiss_on(self.n_jobs):  # that it is missing is said before the long work
+            survey = self._survey(given)
+        if not len(survey.images):
+            raise InputError("there are no images to index")
+        sources = survey.sources
+        is_new = sources == NEW
+        relearnt = self._is_outgrown(int(is_new.sum()), len(sources)) and self._can_read_all(survey)
+        if relearnt:
+            sources = np.full_like(sources, NEW)
+        codes = np.empty((len(sources), self.codes_.shape[1]), np.uint8)
+        codes[sources != NEW] = self.codes_[sources[sources != NEW]]
+        faults = self._encode(survey.images, np.flatnonzero(sources == NEW), codes, relearnt)
+        rows = leave_out(dict(sorted(faults.items())), len(codes), skip_unreadable)
+
+        added = int(is_new[rows].sum())
+        self.codes_ = codes[rows]
+        self.paths_ = None if self.paths_ is None else Catalog.of(survey, rows)
+        self.n_since_ += added
+        if relearnt:
+            self.lists_, self.n_learnt_, self.n_since_ = None, len(rows), 0
+        self._sort_into_lists(sources[rows])
+        self.changes_ = Changes(
+            added, survey.n_dropped, survey.n_unreachable, len(faults), relearnt
+        )
+        return self
+
+    def _survey(self, given: Sequence[Any]) -> Survey:
+        if self.paths_ is None:
+            held = len(self.codes_)
+            sources = np.append(np.arange(held), np.full(len(given), NEW))
+            return Survey(Part(given, np.arange(-held, len(given))), sources)
+        if not all(map(is_path, given)):
+            raise InputError("this is an index of files, so give it paths")
+        survey = self.paths_.survey(given, self.n_jobs)
+        if survey.n_unreachable:
+            logger.warning(
+                "%s images cannot be reached, and stay in the index. If they are gone for good, "
+                "drop their folder from it",
+                f"{survey.n_unreachable:,}",
+            )
+        return survey
+
+    def _is_outgrown(self, new: int, total: int) -> bool:
+        """Learning again only when it has grown by a share keeps the cost linear over all."""
+        share = 0 if total <= _FEW else 0.25 if self.n_learnt_ < SAMPLE else 3
+        return not self.is_frozen_ and self.n_since_ + new > share * self.n_learnt_
+
+    def _can_read_all(self, survey: Survey) -> bool:
+        if self.paths_ is None and len(self.codes_):
+            logger.warning("The index cannot read arrays again; fit it on all, for better matches")
+            return False
+        return not survey.n_unreachable
+
+    def _encode(
+        self, images: Sequence[Any], rows: NDArray[np.intp], codes: Codes, learning: bool
+    ) -> dict[int, str]:
+        """Fill these rows of ``codes``, and return what is wrong with those that fail."""
+        seed, faults = self.compressor_.random_state, {}
+        if learning and self.recipe_ is not None:
+            new = ImageEncoder(self.recipe_, random_state=seed, n_jobs=self.n_jobs)
+            self.encoder_ = new.learn(ImageReader(images, 0), skipping=True)
+        encoder = self.encoder_.set_params(n_jobs=self.n_jobs)
+        rows = make_rng(seed).permutation(rows) if learning else rows  # the first are the sample
+
+        def readable() -> Iterator[tuple[int, Floats]]:
+            results = encoder.encode_each(encoder.reader(images), rows)
+            for result, row in zip(results, rows.tolist(), strict=True):
+                if isinstance(result, InputError):
+                    faults[row] = str(result)
+                else:
+                    yield row, result
+
+        done, size = readable(), SAMPLE if learning else _TOGETHER
+        while batch := dict(islice(done, size)):
+            signatures, size = np.array(list(batch.values())), _TOGETHER
+            if learning:
+                channels, learning = list(encoder.columns_.values()), False
+                self.compressor_ = copy.copy(self.compressor_).learn(
+                    signatures, channels, self.n_jobs
+                )
+            codes[list(batch)] = self.compressor_.encode(self.compressor_.project(signatures))
+        return faults
+
+    def _sort_into_lists(self, sources: NDArray[np.intp]) -> None:
+        """``sources`` has each code's former row."""
+        lists, count = copy.copy(self.lists_), len(self.codes_)
+        if count <= MOST_EXACT:
+            lists = None
+        elif lists is None or not lists.n_learnt_ / 2 <= count <= lists.n_learnt_ * 2:
+            rng = make_rng(self.compressor_.random_state)
+            lists = Lists().learn(self.compressor_, self.codes_, rng, self.n_jobs)
+        else:
+            lists.members_, new = lists.members_[sources], sources == NEW
+            lists.members_[new] = lists.assign(self.compressor_, self.codes_[new], self.n_jobs)
+        self.lists_ = lists
+
+    def _neighbours(self) -> Neighbours:
+        if self._built is None:
+            self._built: Neighbours | None = Neighbours(self.compressor_, self.codes_, self.lists_)
+        return self._built
+
+    def _matches(self, scores: Floats, rows: NDArray[Any]) -> list[Match]:
+        return [
+            Match(self.paths_ and self.paths_[row], min(score, 1.0), row)
+            for score, row in zip(scores.tolist(), rows.tolist(), strict=True)
+            if row >= 0
+        ]
+
+    def _prepare(self) -> None:
+        check_kind("the encoder", self.encoder_, ImageEncoder)
+        check_kind("the compressor", self.compressor_, Compressor)
+        check_flag("whether it is frozen", self.is_frozen_)
+        for count in (self.n_learnt_, self.n_since_):
+            check_whole("a number of images", count, 0, 2**40)
+        count, dimension = len(self.codes_), self.compressor_.dimension
+        shapes = [
+            (self.codes_.dtype, np.uint8),
+            (self.codes_.shape, (count or 1, self.compressor_.n_bytes)),
+            (len(self.compressor_.mean_), self.encoder_.n_features_out_),
+        ]
+        if self.paths_ is not None:
+            check_kind("the list of files", self.paths_, Catalog)
+            shapes.append((len(self.paths_), count))
+        if self.lists_ is not None:
+            check_kind("the lists", self.lists_, Lists)
+            shapes += [
+                (self.lists_.members_.shape, (count,)),
+                (self.lists_.centres_.shape[1], dimension),
+            ]
+        if any(found != wanted for found, wanted in shapes):
+            raise InputError("the index is damaged: its parts do not fit each other")
+        self._built = None
+
+
+def _in_batches(function: Any, results: Iterator[Floats | UnreadableImagesError]) -> Iterator[Any]:
+    """Give ``function`` several signatures at a time, and pass on errors in their places."""
+    while batch := list(islice(results, _TOGETHER)):
+        signatures = [own for own in batch if not isinstance(own, InputError)]
+        done = function(np.array(signatures)) if signatures else iter(())
+        yield from (own if isinstance(own, InputError) else next(done) for own in batch)
