@@ -10,7 +10,7 @@ demo: $(VENV)/demo.installed
 	$(BIN)/fishervec demo build/demo
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 test-all: $(VENV)/dev.installed $(VENV)/deep.installed
 	$(BIN)/pytest
@@ -30,6 +30,7 @@ benchmark: $(VENV)/dev.installed oracles
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.commands $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.reading $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.insight $(DATA)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.search $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.recipe_2007 $(DATA)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.parts_2011 $(DATA)
 

@@ -69,7 +69,8 @@ def quality(data, photos, scenes):
         scores = [ukbench_score(new(random_state=seed).fit(photos), photos) for seed in seeds]
         row = f"  {name:<20}{', '.join(f'{own:.3f}' for own in scores)}"
         if "recipe" not in settings:
-            row += f"; learnt on miml {ukbench_score(new().fit(photos, model=new().fit(foreign)), photos):.3f}"
+            borrowed = new().fit(photos, model=new().fit(foreign))
+            row += f"; learnt on miml {ukbench_score(borrowed, photos):.3f}"
             row += f"; Scene-15 {precision_at_10(new().fit(scenes), scenes):.3f}"
         print(row, flush=True)
 
@@ -105,9 +106,7 @@ def speed(photos):
             start = time.perf_counter()
             fv.ImageIndex().fit([where])
             rates = count / run.seconds, count / (time.perf_counter() - start)
-            print(
-                f"  {count:,}: command {rates[0]:.0f} ({run.megabytes:.0f} MB), Python {rates[1]:.0f}"
-            )
+            print(f"  {count:,}: CLI {rates[0]:.0f}, {run.megabytes:.0f} MB; Python {rates[1]:.0f}")
         print(
             f"  unchanged: {run_module('fishervec', 'index', folder, '-o', output).seconds:.1f} s"
         )
@@ -120,9 +119,7 @@ def speed(photos):
     with Pool(peer_pipeline.PROCESSES, partial(threadpool_limits, 1)) as pool:
         start = time.perf_counter()
         pool.map(partial(peer_pipeline.encode, pca, mixture), photos[::2], 10)
-    print(
-        f"  the peer pipeline, encoding alone: {len(photos[::2]) / (time.perf_counter() - start):.1f}"
-    )
+    print(f"  the peers' encoding alone: {len(photos[::2]) / (time.perf_counter() - start):.1f}")
 
 
 def million(scenes):

@@ -25,6 +25,14 @@ def test_python_examples(page, home):
     assert fv.load("photos.fv").predict(["photo.jpg"]).tolist() == ["down"]
 
 
+def test_the_example_of_search(home):
+    (home / "photos").symlink_to(home)
+    Image.open("test/down/1.png").save("photo.jpg", quality=95)
+    exec("\n".join(examples("docs/search.md", "python")), found := {})
+    assert len(found["index"].paths_) == 15
+    assert fv.load("photos.fvi").search(["photo.jpg"])[0][0].path.endswith("test/down/1.png")
+
+
 def test_the_examples_of_own_descriptors(home):
     pytest.importorskip("cv2")
     (home / "photos").symlink_to(home)

@@ -9,7 +9,11 @@ from fishervec.execution import map_ordered, map_range, progress_listener
 
 def blas_threads(_=None):
     used = (own for own in threadpool_info() if "opencv" not in own["filepath"])
-    return {own["num_threads"] for own in used if own["user_api"] == "blas"}
+    return {
+        own["num_threads"]
+        for own in used
+        if own["user_api"] == "blas" and "faiss" not in own["filepath"]
+    }
 
 
 def test_results_keep_their_order_when_the_first_is_slowest():

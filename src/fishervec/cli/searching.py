@@ -117,7 +117,7 @@ def duplicates(
     _check_sheet(report)
     loaded = _load(index, jobs)
     with progress_bars():
-        groups = loaded.duplicates() if threshold is None else loaded.duplicates(threshold)
+        groups = loaded.duplicates(threshold)
     print_groups(loaded, groups, format, report)
     say(f"Found {len(groups):,} groups, with {sum(map(len, groups)):,} images")
 
@@ -140,6 +140,8 @@ def _check_made_so(made: "ImageIndex", path: Path | None, settings: Any, lender:
     """Options cannot change an index, so they must agree with it."""
     from fishervec.pipeline.cache import identity_of
     from fishervec.pipeline.classifier import encoder_of
+    from fishervec.pipeline.recipe import whole_recipe
+    from fishervec.storage.model_file import checksum_of
 
     compressor, encoder = made.compressor_, made.encoder_
     lent = lender and (lender.encoder_ if isinstance(lender, fv.ImageIndex) else encoder_of(lender))
@@ -148,7 +150,8 @@ def _check_made_so(made: "ImageIndex", path: Path | None, settings: Any, lender:
         != compressor.n_bytes,
         f"--quantizer {compressor.quantizer}": settings.get("quantizer")
         not in (None, compressor.quantizer),
-        "another recipe": "recipe" in settings and not encoder.follows(settings["recipe"]),
+        "another recipe": "recipe" in settings
+        and checksum_of(whole_recipe(settings["recipe"])) != checksum_of(made.recipe_),
         "another encoder": lent and identity_of(lent) != identity_of(encoder),
     }
     if found := [name for name, differs in differences.items() if differs]:

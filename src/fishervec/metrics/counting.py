@@ -10,7 +10,7 @@ from fishervec.kernels.compiler import Doubles
 
 
 class Counter(NamedTuple):
-    """Image i weighs ``scales[i] * weights[blocks[i]]``. A measure has a value for each weighting."""
+    """Image i weighs ``scales[i] * weights[blocks[i]]``. Measures have a value a weighting."""
 
     blocks: NDArray[np.intp]  # (images,)
     weights: Doubles  # (blocks, weightings)

@@ -51,7 +51,7 @@ class SignatureCache:
     def encode_all(
         self, encoder: ImageEncoder, images: ImageReader, held: bool = False
     ) -> Encoding:
-        """Encode and store the images that are not stored yet. Say if all will be ``held`` after."""
+        """Encode and store what is not stored yet. Say if all will be ``held`` in memory."""
         identity, stored = (
             identity_of(encoder),
             StoredRows(len(images), encoder.n_features_out_, held),

@@ -18,7 +18,7 @@ from fishervec.errors import InputError, UnreadableImagesError, logger
 from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.classifier import ImageClassifier, encoder_of
 from fishervec.pipeline.encoder import ImageEncoder
-from fishervec.pipeline.recipe import RecipeLike, whole_recipe
+from fishervec.pipeline.recipe import RecipeLike, read_recipe, whole_recipe
 from fishervec.search.catalog import NEW, Catalog, Survey
 from fishervec.search.compression import Codes, Compressor
 from fishervec.search.library import faiss_on
@@ -27,8 +27,8 @@ from fishervec.search.neighbours import MOST_EXACT, Lists, Neighbours
 from fishervec.storage.component import Component, RandomState, draw_seed, make_rng
 
 SAMPLE = 2048  # images that the compressor is learnt from
-DUPLICATES = 0.8  # the score from which two images count as one
 
+_FEWEST_WORDS = 4
 _FEW = 300  # images, which are learnt again in a moment
 _TOGETHER = 128  # signatures that are projected at once
 
@@ -171,12 +171,15 @@ class ImageIndex(Component):
 
         return _in_batches(search, encoder.encode_each(encoder.reader(images)))
 
-    def duplicates(self, threshold: float = DUPLICATES) -> list[list[Match]]:
+    def duplicates(self, threshold: float | None = None) -> list[list[Match]]:
         """Return the groups of images that scores of ``threshold`` or more join, the largest first.
 
-        Each match has its score against the first of its group.
+        Each match has its score against the first of its group. The default threshold rises from
+        0.6 for 40 images to 0.8 for 1,600, as do the scores of both copies and look-alikes.
         """
         check_is_fitted(self)
+        if threshold is None:
+            threshold = np.interp(np.log(len(self.codes_)), np.log([40, 1600]), [0.6, 0.8]).item()
         check_real("the threshold", threshold, 0, 1)
         groups = self._neighbours().groups(threshold, self.n_jobs)
         vectors = (self.compressor_.decode(self.codes_[rows]) for rows in groups)
@@ -195,7 +198,7 @@ class ImageIndex(Component):
     def _become(self, new: Self) -> Self:
         """Changes are made to a copy, so that a failure leaves this as it was."""
         new._prepare()
-        self.__dict__ = vars(new)
+        self.__dict__.update(new.__dict__)
         return self
 
     def _change(self, given: Sequence[Any], skip_unreadable: bool) -> Self:
@@ -258,7 +261,9 @@ class ImageIndex(Component):
         """Fill these rows of ``codes``, and return what is wrong with those that fail."""
         seed, faults = self.compressor_.random_state, {}
         if learning and self.recipe_ is not None:
-            new = ImageEncoder(self.recipe_, random_state=seed, n_jobs=self.n_jobs)
+            new = ImageEncoder(
+                _sized_for(self.recipe_, len(rows)), random_state=seed, n_jobs=self.n_jobs
+            )
             self.encoder_ = new.learn(ImageReader(images, 0), skipping=True)
         encoder = self.encoder_.set_params(n_jobs=self.n_jobs)
         rows = make_rng(seed).permutation(rows) if learning else rows  # the first are the sample
@@ -331,6 +336,15 @@ class ImageIndex(Component):
         if any(found != wanted for found, wanted in shapes):
             raise InputError("the index is damaged: its parts do not fit each other")
         self._built = None
+
+
+def _sized_for(recipe: dict[str, Any], images: int) -> dict[str, Any]:
+    """A Gaussian that one image has to itself fits it, and leaves it a gradient of mere noise."""
+    sized, most = copy.deepcopy(recipe), max(images // 2, _FEWEST_WORDS)
+    for name, (_, encoder) in read_recipe(recipe).channels.items():
+        if getattr(encoder, "n_components", 0) > most:
+            sized["channels"][name]["encoder"]["n_components"] = most
+    return sized
 
 
 def _in_batches(function: Any, results: Iterator[Floats | UnreadableImagesError]) -> Iterator[Any]:
