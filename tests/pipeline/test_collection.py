@@ -110,7 +110,7 @@ def test_unreadable_images_do_not_stop_the_others(home, caplog, passes):
 def test_writers_at_once_share_one_encoder(home):
     with ThreadPoolExecutor(2) as pool:
         done = pool.map(lambda own: fv.encode(own, "store", recipe=SMALL_RECIPE), ["train", "test"])
-        assert_holds(next(done), "train", "test")
+    assert_holds(next(done), "train", "test")
 
 
 def test_deleted_shards_leave_the_list(home, model):

@@ -27,11 +27,12 @@ def solve_duals(
     offsets = np.zeros(len(gram), np.float32) if offsets is None else offsets
     # A new order for every pass converges many times faster than a fixed one.
     rng = np.random.default_rng(0)
+    # A step costs a whole row. Skipping the slight ones makes the last passes cheap, of which two
+    # copies with different labels need hundreds. A block of a larger problem needs them all.
+    slight = 0 if start else tolerance / 2
     for _ in range(MAX_PASSES):
-        if (
-            _descend(gram, offsets, signs, costs, rng.permutation(len(gram)), coefficients, scores)
-            < tolerance
-        ):
+        order = rng.permutation(len(gram))
+        if _descend(gram, offsets, signs, costs, order, slight, coefficients, scores) < tolerance:
             break
     return coefficients, scores
 
@@ -50,6 +51,7 @@ def _descend(
     signs: In2,
     costs: In2,
     order: Indices,
+    slight: float,
     coefficients: Out2,
     scores: Out2,
 ) -> float:
@@ -65,7 +67,7 @@ def _descend(
             gradient = sign * scores[p, i] - 1 + ridge * alpha
             curvature = gram[i, i] + 2 * own + ridge
             move = max(-gradient / curvature, -alpha)
-            if move == 0:
+            if abs(move) * curvature <= slight:
                 continue
             worst = max(worst, abs(move) * curvature)
             change = np.float32(sign * move)
