@@ -67,7 +67,7 @@ def test_an_update_reads_only_what_is_new_or_changed(photos, monkeypatch):
     Path(photos[1]).rename("photos/b/moved.png")
     Path(photos[2]).touch()
     added = samples.write_pictures("photos/a", [20])
-    assert index.update("photos").changes_ == (2, 2, 0, 0, False)
+    assert index.update("photos").changes_ == (3, 2, 0, 0, False)
     assert held(index) == sorted([*photos[2:], *added, bitmap, "photos/b/moved.png"])
     expected = new().fit(list(index.paths_), model=index)
     assert_array_equal(index.codes_, expected.codes_)
@@ -113,6 +113,50 @@ def test_an_unreachable_folder_drops_nothing_and_holds_back_no_other(
     assert index.update(given).changes_ == (0, 0, 0, 0, True)
     assert held(index.remove("photos/b")) == sorted(photos[:5] + added)
     assert first(index, *photos[:5]) == photos[:5]
+
+
+def test_a_few_that_are_away_wait_while_the_rest_is_learnt_again(photos):
+    Path("photos/b/link.png").symlink_to(Path(*samples.write_pictures("disk", [20])).absolute())
+    index = new().fit("photos/b")
+    Path("disk").rename("away")
+    index.update("photos").save("photos.fvi")
+    assert index.changes_ == (5, 0, 1, 0, True)
+    assert (first(index, *photos), index.duplicates()) == (photos, [])
+    assert (index := fv.load("photos.fvi")).update().changes_ == (0, 0, 1, 0, False)
+    Path("away").rename("disk")
+    assert first(index.update(), "disk/20.png") == ["photos/b/link.png"]
+
+
+def test_a_folder_that_goes_away_in_mid_run_loses_nothing(photos, monkeypatch):
+    index, must_learn = new().fit("photos"), fv.ImageIndex._must_learn
+    samples.write_pictures("photos/a", [20])
+    monkeypatch.setattr(
+        fv.ImageIndex,
+        "_must_learn",
+        lambda *own: bool(Path("photos/b").rename("x")) and must_learn(*own),
+    )
+    with pytest.raises(fv.InputError, match="went away in mid-run"):
+        index.update("photos", skip_unreadable=True)
+    assert held(index) == photos
+
+
+def test_a_file_is_held_once_under_any_names_but_a_copy_is_another(photos):
+    index = new().fit("photos")
+    Path("alias").symlink_to("photos")
+    Path("photos/a/00.png").symlink_to("0.png")
+    assert held(index.update(["alias", "photos"])) == photos
+    Path("photos").rename("pics")
+    assert held(index.update("pics")) == [own.replace("photos", "pics") for own in photos]
+    shutil.copytree("pics", "backup")
+    Path("pics").rename("away")
+    assert index.update("backup").changes_ == (10, 0, 10, 0, False)
+
+
+def test_a_broken_file_is_no_reason_to_learn_again(photos):
+    Path("photos/broken.png").write_text("not a picture")
+    index = new().fit("photos", skip_unreadable=True)
+    Path(photos[0]).write_text("nor is this")
+    assert index.update("photos", skip_unreadable=True).changes_ == (0, 1, 0, 2, False)
 
 
 def test_an_index_begun_on_two_images_ends_as_one_begun_on_all(photos):
@@ -184,7 +228,7 @@ def test_a_failure_leaves_it_as_it_was(photos):
     for attempt, message in (
         (lambda: index.update("photos"), r"broken\.png"),
         (lambda: index.update("empty"), "no images in this folder"),
-        (lambda: index.update("phtoos"), "No such file"),
+        (lambda: index.update("phtoos"), "no such file"),
         (lambda: index.update([np.zeros((9, 9))]), "give it paths"),
         (lambda: index.remove("photos"), "leave the index empty"),
         (lambda: index.remove("photos/b"), "holds nothing"),

@@ -82,3 +82,5 @@ def test_groups_hold_all_copies_however_many(inverted):
     neighbours = Neighbours(compressor, codes, lists)
     assert [own.tolist() for own in neighbours.groups(0.8, 2)] == [[*range(100, 200)], [3, 7, 900]]
     assert [len(own) for own in neighbours.groups(1, 2)] == [100]
+    codes[200:230] = codes[100] ^ (np.arange(24) == 0)
+    assert len(Neighbours(compressor, codes, lists).groups(0.8, 2)[0]) >= (100 if inverted else 130)

@@ -18,7 +18,7 @@ from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import solve_duals
 from fishervec.storage.rows import naming_scratch
 
-GAP = 0.03  # of the objective: passes end when duality shows that it is this near the least
+GAP = 0.05  # of the objective: passes end when duality shows that it is this near the least
 MAX_PASSES = 30
 
 _BLOCK_TOLERANCE = 0.1

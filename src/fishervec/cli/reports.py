@@ -70,7 +70,9 @@ def print_model(model: Component) -> None:
         ])  # fmt: skip
         print()
         model = (
-            copy.copy(model.encoder_).set_params(recipe=model.recipe)
+            copy.copy(model.encoder_).set_params(
+                recipe=model.recipe, random_state=model.random_state
+            )
             if model.recipe_
             else model.encoder_
         )

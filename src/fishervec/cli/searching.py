@@ -60,20 +60,23 @@ def index(
     lender = None if model is None else fv.load(model)
     asked = {"recipe": recipe, "n_bytes": n_bytes, "quantizer": quantizer and quantizer.value}
     settings: Any = {name: value for name, value in asked.items() if value is not None}
+    dropped = 0
     with working_on(scheduler), progress_bars():
         if output.exists() and output.stat().st_size:
             _check_made_so(made := _load(output, jobs), output, settings, lender)
+            dropped = made.remove(drop).changes_.dropped if drop else 0
             made.update(paths or [], skip_unreadable=True)
+        elif drop:
+            raise fv.InputError(f"{output}: no such index to drop images from")
         else:
             if isinstance(lender, fv.ImageIndex):
                 _check_made_so(lender, model, settings, None)
             made = fv.ImageIndex(**settings, random_state=seed, n_jobs=jobs)
             made.fit(paths or [], model=lender, skip_unreadable=True)
-        changes = made.changes_
-        dropped = changes.dropped + (made.remove(drop).changes_.dropped if drop else 0)
+    changes = made.changes_
     with stopping_tidily():
         made.save(output)
-    done = f"{changes.added:,} new or changed, {dropped:,} dropped"
+    done = f"{changes.added:,} new or changed, {dropped + changes.dropped:,} dropped"
     say(f"Saved {output}: {len(made.codes_):,} images, {done}")
     if changes.unreadable and not skip_unreadable:
         advice = "Repair or remove them, or give --skip-unreadable"

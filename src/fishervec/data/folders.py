@@ -13,8 +13,16 @@ from fishervec.errors import InputError, logger
 
 _IMAGE_SUFFIXES = tuple(suffix for own in SUFFIXES.values() for suffix in own)
 _UNREAD = re.compile(r"\.(arw|cr[23]|dcm|dng|exr|jxl|nef|orf|pcx|psd|raf|rw2|svg|tga)$", re.I)
-# What macOS, Windows, file servers and Python leave behind.
-_CLUTTER = (".", "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "__pycache__")
+# What macOS, Windows, Linux, file servers and Python leave behind.
+_CLUTTER = (
+    ".",
+    "__MACOSX",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "@eaDir",
+    "__pycache__",
+    "lost+found",
+)
 _SPLIT = re.compile(r"(train|test|val|eval|dev)(?:ing|idation|id|uation|s(?!et))?")
 _FILLER = re.compile(r"images?|imgs?|data|sets?|public|private|v\d|[\W\d_]")
 
@@ -72,10 +80,15 @@ def spell(name: str, form: Literal["NFC", "NFKC"]) -> str:
     return unicodedata.normalize(form, text)
 
 
-def walk(top: Path, avoided: Collection[Path] = (), quietly: bool = False) -> Iterator[Path]:
-    """Yield the images under a folder. Links are followed, but not back or into ``avoided``."""
+def walk(
+    top: Path, avoided: Collection[Path] = (), quietly: bool = False, forgiving: bool = False
+) -> Iterator[Path]:
+    """Yield the images under a folder. Links are followed, but not back or into ``avoided``.
+
+    A folder that may not be read is an error, or is named if ``forgiving``.
+    """
     seen, unread = {top.resolve()}, []
-    stack = [(top, iter(_visible(top, quietly)))]
+    stack = [(top, iter(_visible(top, quietly, forgiving)))]
     while stack:
         folder, entries = stack[-1]
         if (entry := next(entries, None)) is None:
@@ -86,7 +99,7 @@ def walk(top: Path, avoided: Collection[Path] = (), quietly: bool = False) -> It
             real = path.resolve()
             if real not in seen and real not in avoided and not _leads_up(path, top):
                 seen.add(real)
-                stack.append((path, iter(_visible(path, quietly))))
+                stack.append((path, iter(_visible(path, quietly, forgiving))))
         elif is_image(entry.name):
             if is_link or entry.is_file():  # a broken link is reported, but a pipe would hang
                 yield path
@@ -98,8 +111,12 @@ def walk(top: Path, avoided: Collection[Path] = (), quietly: bool = False) -> It
         logger.warning("Leaving out pictures in formats that are not read, such as %s", unread[0])
 
 
-def _visible(folder: Path, quietly: bool = False) -> list[os.DirEntry[str]]:
-    if quietly and not os.access(folder, os.R_OK | os.X_OK):
+def _visible(
+    folder: Path, quietly: bool = False, forgiving: bool = False
+) -> list[os.DirEntry[str]]:
+    if (quietly or forgiving) and not os.access(folder, os.R_OK | os.X_OK):
+        if not quietly:
+            logger.warning("Passing over a folder that may not be read: %s", folder)
         return []
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith(_CLUTTER)]

@@ -28,6 +28,7 @@ from fishervec.storage.component import Component, RandomState, draw_seed, make_
 
 SAMPLE = 2048  # images that the compressor is learnt from
 
+_MOST_AWAY = 0.1  # the share of the images that may wait for new codes
 _FEWEST_WORDS = 4
 _FEW = 300  # images, which are learnt again in a moment
 _TOGETHER = 128  # signatures that are projected at once
@@ -120,16 +121,20 @@ class ImageIndex(Component):
         )
         new.compressor_._check_settings()
         new.recipe_ = whole_recipe(self.recipe) if model is None else None
-        new.is_frozen_ = isinstance(model, ImageIndex)
+        new.is_frozen_, new.n_learnt_ = isinstance(model, ImageIndex), 0
         if isinstance(model, ImageIndex):
             check_is_fitted(model)
-            new.compressor_, model = model.compressor_, model.encoder_
+            new.compressor_, new.n_learnt_, model = (
+                model.compressor_,
+                model.n_learnt_,
+                model.encoder_,
+            )
         if model is not None:
             new.encoder_ = encoder_of(model).on_threads(self.n_jobs)
         images = as_files_or_pixels(images)
-        new.paths_ = Catalog.empty() if len(images) and is_path(images[0]) else None
+        new.paths_ = Catalog.of() if len(images) and is_path(images[0]) else None
         new.codes_ = np.empty((0, new.compressor_.n_bytes), np.uint8)
-        new.lists_, new.n_learnt_, new.n_since_ = None, 0, 0
+        new.lists_, new.n_since_ = None, 0
         return self._become(new._change(images, skip_unreadable))
 
     def update(self, images: Iterable[ImageLike] = (), *, skip_unreadable: bool = False) -> Self:
@@ -144,13 +149,14 @@ class ImageIndex(Component):
         """Drop these files, and all in these folders, whether or not they still exist."""
         check_is_fitted(self)
         new, places = copy.copy(self), as_files_or_pixels(paths)
-        if self.paths_ is None or not (is_gone := self.paths_.under(places)).any():
-            raise InputError(f"the index holds nothing of {', '.join(map(str, places))}")
-        if not len(rows := np.flatnonzero(~is_gone)):
-            raise InputError("that would leave the index empty")
-        new.paths_, new.codes_ = self.paths_.take(rows), self.codes_[rows]
+        if self.paths_ is None or not all(map(is_path, places)):
+            raise InputError("only files can be removed, by their paths")
+        new.paths_, rows = self.paths_.without(places)
+        if not len(rows):
+            raise InputError("that would leave the index empty; make a new one")
+        new.codes_ = self.codes_[rows]
         new._sort_into_lists(rows)
-        new.changes_ = Changes(0, int(is_gone.sum()), 0, 0, False)
+        new.changes_ = Changes(0, len(self.codes_) - len(rows), 0, 0, False)
         return self._become(new)
 
     def search(self, images: Iterable[ImageLike], top: int = 10) -> list[list[Match]]:
@@ -179,7 +185,9 @@ class ImageIndex(Component):
         """
         check_is_fitted(self)
         if threshold is None:
-            threshold = np.interp(np.log(len(self.codes_)), np.log([40, 1600]), [0.6, 0.8]).item()
+            size = np.log(len(self.codes_))
+            by_chance = min(2 * np.sqrt(size / self.compressor_.dimension), 1)  # with short codes
+            threshold = float(max(np.interp(size, np.log([40, 1600]), [0.6, 0.8]), by_chance))
         check_real("the threshold", threshold, 0, 1)
         groups = self._neighbours().groups(threshold, self.n_jobs)
         vectors = (self.compressor_.decode(self.codes_[rows]) for rows in groups)
@@ -206,54 +214,76 @@ class ImageIndex(Component):
             survey = self._survey(given)
         if not len(survey.images):
             raise InputError("there are no images to index")
-        sources = survey.sources
-        is_new = sources == NEW
-        relearnt = self._is_outgrown(int(is_new.sum()), len(sources)) and self._can_read_all(survey)
-        if relearnt:
-            sources = np.full_like(sources, NEW)
+        relearnt, is_waiting = self._must_learn(survey), survey.is_away & (survey.sources == NEW)
+        sources = np.full_like(survey.sources, NEW) if relearnt else survey.sources
+        is_waiting |= survey.is_away & relearnt
         codes = np.empty((len(sources), self.codes_.shape[1]), np.uint8)
         codes[sources != NEW] = self.codes_[sources[sources != NEW]]
-        faults = self._encode(survey.images, np.flatnonzero(sources == NEW), codes, relearnt)
+        faults = self._encode(
+            survey.images, np.flatnonzero((sources == NEW) & ~is_waiting), codes, relearnt
+        )
+        for row in [row for row in faults if survey.formers[row] != NEW]:  # it has just gone away
+            is_waiting[row], reason = True, faults.pop(row)
+            if is_waiting.mean() > _MOST_AWAY:
+                raise InputError(f"{reason}; it went away in mid-run, so the index is as it was")
         rows = leave_out(dict(sorted(faults.items())), len(codes), skip_unreadable)
+        if not len(rows := rows[~is_waiting[rows]]):
+            raise InputError("that would leave the index empty; make a new one")
 
-        added = int(is_new[rows].sum())
+        added = int(np.count_nonzero(survey.formers[rows] == NEW))
+        if self.paths_ is not None:
+            waiting = Part(survey.images, np.flatnonzero(is_waiting))
+            places = survey.folders, survey.mounts, waiting
+            catalog = Catalog.of(Part(survey.images, rows), survey.marks[rows], *places)
+            dropped, self.paths_ = len(set(self.paths_).difference(catalog, waiting)), catalog
+        else:
+            dropped = 0
         self.codes_ = codes[rows]
-        self.paths_ = None if self.paths_ is None else Catalog.of(survey, rows)
-        self.n_since_ += added
+        self.n_since_ += int(np.count_nonzero(survey.sources[rows] == NEW))
         if relearnt:
             self.lists_, self.n_learnt_, self.n_since_ = None, len(rows), 0
         self._sort_into_lists(sources[rows])
-        self.changes_ = Changes(
-            added, survey.n_dropped, survey.n_unreachable, len(faults), relearnt
-        )
+        self.changes_ = Changes(added, dropped, int(survey.is_away.sum()), len(faults), relearnt)
         return self
 
     def _survey(self, given: Sequence[Any]) -> Survey:
         if self.paths_ is None:
             held = len(self.codes_)
-            sources = np.append(np.arange(held), np.full(len(given), NEW))
-            return Survey(Part(given, np.arange(-held, len(given))), sources)
+            rows = np.append(np.arange(held), np.full(len(given), NEW))
+            images = Part(given, np.arange(-held, len(given)))
+            return Survey(images, rows, rows, np.zeros(len(rows), bool))
         if not all(map(is_path, given)):
             raise InputError("this is an index of files, so give it paths")
         survey = self.paths_.survey(given, self.n_jobs)
-        if survey.n_unreachable:
+        if survey.is_away.any():
             logger.warning(
-                "%s images cannot be reached, and stay in the index. If they are gone for good, "
-                "drop their folder from it",
-                f"{survey.n_unreachable:,}",
+                "%s images cannot be reached, such as %s. They stay in the index until you drop them",
+                f"{survey.is_away.sum():,}",
+                survey.images[survey.is_away.argmax()],
             )
         return survey
 
-    def _is_outgrown(self, new: int, total: int) -> bool:
+    def _must_learn(self, survey: Survey) -> bool:
         """Learning again only when it has grown by a share keeps the cost linear over all."""
+        new, total = np.flatnonzero((survey.sources == NEW) & ~survey.is_away), len(survey.images)
+        if len(self.codes_) and len(new) <= _FEW:  # a broken file is new on every run
+            faults = self.encoder_.reader(survey.images).find_unreadable(self.n_jobs, new)
+            new = np.setdiff1d(new, list(faults))
         share = 0 if total <= _FEW else 0.25 if self.n_learnt_ < SAMPLE else 3
-        return not self.is_frozen_ and self.n_since_ + new > share * self.n_learnt_
-
-    def _can_read_all(self, survey: Survey) -> bool:
-        if self.paths_ is None and len(self.codes_):
-            logger.warning("The index cannot read arrays again; fit it on all, for better matches")
+        if self.is_frozen_:
+            is_poor = self.n_learnt_ < min(total, _FEW)
+            obstacle = "it has the parts of an index of few images" if is_poor else ""
+        elif self.n_since_ + len(new) <= share * self.n_learnt_:
             return False
-        return not survey.n_unreachable
+        elif self.paths_ is None and len(self.codes_):
+            obstacle = "it cannot read arrays again; fit it on all"
+        elif survey.is_away.mean() > _MOST_AWAY:
+            obstacle = "too many images cannot be reached"
+        else:
+            return True
+        if obstacle:
+            logger.warning("Matches may be poor: the index should learn again, but %s", obstacle)
+        return False
 
     def _encode(
         self, images: Sequence[Any], rows: NDArray[np.intp], codes: Codes, learning: bool
@@ -264,7 +294,7 @@ class ImageIndex(Component):
             new = ImageEncoder(
                 _sized_for(self.recipe_, len(rows)), random_state=seed, n_jobs=self.n_jobs
             )
-            self.encoder_ = new.learn(ImageReader(images, 0), skipping=True)
+            self.encoder_ = new.learn(ImageReader(images, 0).take(rows), skipping=True)
         encoder = self.encoder_.set_params(n_jobs=self.n_jobs)
         rows = make_rng(seed).permutation(rows) if learning else rows  # the first are the sample
 

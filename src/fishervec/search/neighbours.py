@@ -27,7 +27,7 @@ MOST_EXACT = 20_000  # codes
 _IMAGES_FOR_A_CENTRE = 40  # in k-means
 _TRIALS, _TRIAL_TOP, _RECALL = 200, 10, 0.95
 _VALUES_TOGETHER = 2**23
-_DUPLICATE_TOP, _DUPLICATE_PROBES = 16, 8
+_DUPLICATE_TOPS, _DUPLICATE_PROBES = (16, 256), 8
 
 
 class Lists(Component):
@@ -124,12 +124,18 @@ class Neighbours:
         return sorted(filter(len, found), key=len, reverse=True)
 
     def _links(self, threshold: float, n_jobs: int | None) -> Iterator[Numbers]:
-        parts = _parts(len(self._codes), self._compressor.dimension * _DUPLICATE_TOP)
+        parts = _parts(len(self._codes), self._compressor.dimension * _DUPLICATE_TOPS[0])
         for own in track(parts, len(parts), "Comparing images"):
-            queries = self._compressor.decode(self._codes[own])
-            scores, rows = self.search(queries, _DUPLICATE_TOP, n_jobs, _DUPLICATE_PROBES)
-            is_near = (scores >= threshold - 1e-5) & (rows >= 0)  # equal codes may round below 1
-            yield np.array([own.start + np.nonzero(is_near)[0], rows[is_near]])
+            asked = np.arange(own.start, own.stop)
+            for top in _DUPLICATE_TOPS:  # each for the images that filled the one before
+                queries = self._compressor.decode(self._codes[asked])
+                scores, rows = self.search(queries, top, n_jobs, _DUPLICATE_PROBES)
+                is_near = (scores >= threshold - 1e-5) & (rows >= 0)  # equal codes may round lower
+                yield np.array([asked[np.nonzero(is_near)[0]], rows[is_near]])
+                asked = asked[is_near[:, -1]]
+                asked = asked[np.unique(self._codes[asked], return_index=True, axis=0)[1]]
+                if not len(asked):
+                    break
 
     def _invert(self, faiss: Any, lists: Lists) -> Any:
         quantizer, count = self._compressor.product_quantizer(), len(lists.centres_)

@@ -23,7 +23,9 @@ def check_output(
     if path.exists() and any(own.exists() and own.samefile(path) for own in inputs):
         raise InputError(f"{path}: is also an input; choose another name")
     if path.exists() and (not path.is_file() or (path.stat().st_size and not is_ours(path))):
-        raise InputError(f"{path}: exists and is not a fishervec {kind}; choose another name")
+        raise InputError(
+            f"{path}: exists and is not a fishervec {kind}, or is damaged; choose another name"
+        )
 
 
 def starts_with_mark(mark: bytes, path: Path) -> bool:
