@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fishervec as fv
-from fishervec.pipeline import index as module
+from fishervec.pipeline import indexing as module
 from tests import samples
 
 QUICK = {
@@ -122,16 +122,17 @@ def test_a_few_that_are_away_wait_while_the_rest_is_learnt_again(photos):
     index.update("photos").save("photos.fvi")
     assert index.changes_ == (5, 0, 1, 0, True)
     assert (first(index, *photos), index.duplicates()) == (photos, [])
-    assert (index := fv.load("photos.fvi")).update().changes_ == (0, 0, 1, 0, False)
+    index = fv.load("photos.fvi")
+    assert index.update().changes_ == (0, 0, 1, 0, False)
     Path("away").rename("disk")
     assert first(index.update(), "disk/20.png") == ["photos/b/link.png"]
 
 
 def test_a_folder_that_goes_away_in_mid_run_loses_nothing(photos, monkeypatch):
-    index, must_learn = new().fit("photos"), fv.ImageIndex._must_learn
+    index, must_learn = new().fit("photos"), module._must_learn
     samples.write_pictures("photos/a", [20])
     monkeypatch.setattr(
-        fv.ImageIndex,
+        module,
         "_must_learn",
         lambda *own: bool(Path("photos/b").rename("x")) and must_learn(*own),
     )
@@ -147,7 +148,7 @@ def test_a_file_is_held_once_under_any_names_but_a_copy_is_another(photos):
     assert held(index.update(["alias", "photos"])) == photos
     Path("photos").rename("pics")
     assert held(index.update("pics")) == [own.replace("photos", "pics") for own in photos]
-    shutil.copytree("pics", "backup")
+    shutil.copytree("pics", "backup", symlinks=True)
     Path("pics").rename("away")
     assert index.update("backup").changes_ == (10, 0, 10, 0, False)
 

@@ -120,10 +120,23 @@ class ImageReader(Sequence[Pixels]):
         image = self.images[index]
         return os.fspath(image) if is_path(image) else f"image {self.numbers[index]}"
 
-    def hold(self, n_jobs: int | None) -> None:
-        """Read the images now, and keep them in 16 bits. Workers read them anew, alike."""
-        self._held, self._is_rounded = None, True
-        self._held = list(map_range(self._read_rounded, len(self), n_jobs, "Reading"))
+    def held(self, n_jobs: int | None, skipping: bool = False) -> Self:
+        """Return a reader that keeps the images in 16 bits. Workers read them anew, alike.
+
+        With ``skipping``, it lacks those that cannot be read, unless none can.
+        """
+
+        def read(index: int) -> NDArray[np.uint16] | UnreadableImagesError:
+            try:
+                return self._read_rounded(index)
+            except UnreadableImagesError as error:
+                return error
+
+        found = list(map_range(read, len(self), n_jobs, "Reading"))
+        faults = faults_in(found, range(len(self)))
+        reader = self.take(rows := leave_out(faults, len(self), skipping, quietly=True))
+        reader._held, reader._is_rounded = Part(found, rows), True
+        return reader
 
     def map(
         self,
@@ -168,12 +181,6 @@ class ImageReader(Sequence[Pixels]):
 
     def lacks_files(self) -> bool:
         return not all(map(os.path.isfile, filter(is_path, self.images)))
-
-    def readable(self, n_jobs: int | None, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Return those of ``rows`` that can be read, if any can."""
-        if len(faults := self.find_unreadable(n_jobs, rows)) == len(rows):
-            raise UnreadableImagesError(list(faults.values()))
-        return rows[~np.isin(rows, list(faults))]
 
     def find_unreadable(
         self, n_jobs: int | None, rows: NDArray[np.intp] | None = None
@@ -225,10 +232,12 @@ def raising(results: Iterable[Result | UnreadableImagesError]) -> Iterator[Resul
         yield result
 
 
-def leave_out(faults: dict[int, str], count: int, allowed: bool) -> NDArray[np.intp]:
+def leave_out(
+    faults: dict[int, str], count: int, allowed: bool, quietly: bool = False
+) -> NDArray[np.intp]:
     """Return the numbers of the readable images, or refuse to go on without the others."""
     if faults and (not allowed or len(faults) == count):
         raise UnreadableImagesError(list(faults.values()))
-    for reason in faults.values():
+    for reason in () if quietly else faults.values():
         logger.warning("Leaving out %s", reason)
     return np.delete(np.arange(count), list(faults))

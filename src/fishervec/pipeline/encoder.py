@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_kind, check_whole
 from fishervec.data.images import ImageLike, as_images, check_pixels
 from fishervec.data.levels import DEPTHS
-from fishervec.data.reader import ImageReader, Notes, Rows, raising
+from fishervec.data.reader import ImageReader, Notes, Rows, leave_out, raising
 from fishervec.descriptors.base import Descriptor, Member
 from fishervec.descriptors.batching import map_images
 from fishervec.descriptors.layout import POSITION_SIZE
@@ -73,17 +73,16 @@ class ImageEncoder(TransformerMixin, Component):
     def learn(self, images: ImageReader, skipping: bool = False) -> Self:
         """With ``skipping``, unreadable images are passed over in silence."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
-        whole = ImageReader(images.images, recipe.pixels, noting=True)
-        whole.numbers, chosen = images.numbers, np.array(_choose_sample(whole, rng))
-        if skipping:
-            chosen = whole.readable(self.n_jobs, chosen)
-        (sample := whole.take(chosen)).hold(self.n_jobs)
+        noting = ImageReader(images.images, recipe.pixels, noting=True)
+        noting.numbers = images.numbers
+        sample = noting.take(_choose_sample(noting, rng)).held(self.n_jobs, skipping)
         sample.depth, in_color = _depth_and_color(sample.notes)
         if len(set(sample.notes.depths.tolist()) - {0}) > 1:
-            sample.hold(self.n_jobs)
-        whole.depth, whole.noted[:] = sample.depth, whole.noted | (not skipping)
+            sample = sample.held(self.n_jobs)
+        whole = ImageReader(images.images, recipe.pixels, sample.depth)
         if skipping and any(getattr(own, "passes", 0) for _, own in recipe.channels.values()):
-            whole = whole.take(whole.readable(self.n_jobs, np.arange(len(whole))))
+            faults = whole.find_unreadable(self.n_jobs)
+            whole = whole.take(leave_out(faults, len(whole), allowed=True, quietly=True))
         descriptors: dict[str, Descriptor] = {}
         for name, (descriptor, encoder) in recipe.channels.items():
             seed = int(rng.integers(2**31))
