@@ -21,8 +21,7 @@ from tests.classifiers.test_svm import HALVES, fit, signatures
 
 def on_disk(x):
     stored = StoredRows(*x.shape)
-    for row in np.random.default_rng(0).permutation(len(x)):
-        stored.keep(row, x[row])
+    stored.keep(rows := np.random.default_rng(0).permutation(len(x)), x[rows])
     return stored
 
 
@@ -90,8 +89,8 @@ def test_threads_change_nothing(monkeypatch):
 def test_a_pass_reads_each_row_once_for_all_classes(monkeypatch):
     monkeypatch.setattr(descent, "MAX_PASSES", 1)
     x, labels = signatures([3] * 200, 0)
-    streamed, read, rows = Streamed(on_disk(x), 1), StoredRows.read, []
-    monkeypatch.setattr(StoredRows, "read", lambda *own: rows.extend(own[1]) or read(*own))
+    streamed, read, rows = Streamed(stored := on_disk(x), 1), stored.read, []
+    stored.read = lambda *own: rows.extend(own[0]) or read(*own)
     used = np.ones((3, 600), bool)
     descent.Descent(streamed, read_labels(labels, 600), used, 1, 1, 1).solve(
         np.random.default_rng(0)

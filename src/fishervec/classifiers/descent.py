@@ -5,7 +5,6 @@ matrix products, which serve all classes and folds together.
 """
 
 import itertools
-import tempfile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from fishervec.errors import logger
 from fishervec.execution import count_threads, cut, map_ordered, track
 from fishervec.kernels.compiler import Doubles, Floats
 from fishervec.kernels.svm import solve_duals
-from fishervec.storage.rows import naming_scratch
+from fishervec.storage.rows import StoredRows
 
 GAP = 0.05  # of the objective: passes end when duality shows that it is this near the least
 MAX_PASSES = 30
@@ -48,9 +47,8 @@ class Descent:
         self._intercepts = np.zeros(problems, np.float32)
         # The last block and its steps. They reach the weights when the next block meets them.
         self._last = np.zeros((0, width), np.float32), np.zeros((problems, 0), np.float32)
-        with naming_scratch() as folder, tempfile.TemporaryFile(dir=folder) as file:  # to be paged
-            file.writelines(itertools.repeat(bytes(4 * problems), count))  # a full disk shows now
-            self._duals = np.memmap(file, np.float32, "r+", shape=(count, problems))
+        self._duals = StoredRows(count, problems)
+        self._duals.keep(range(count), itertools.repeat(np.zeros(problems, np.float32), count))
 
     def solve(self, rng: np.random.Generator) -> Floats:
         """Return the weights (runs, classes, values)."""
@@ -102,12 +100,13 @@ class Descent:
         signs = np.where(present, 1, -1).astype(np.float32, order="C")
         counted = self._used[:, None, rows] & self._targets.known[rows].T
         costs = np.multiply(counted, self._cost, dtype=np.float32, order="C").reshape(signs.shape)
-        before = np.ascontiguousarray(self._duals[rows].T)
+        before = np.ascontiguousarray(self._duals.read(rows).T)
         slack, alphas = 1 - signs * scores, signs * before
         loss = np.vdot(costs, slack.clip(0) ** 2)
         gap = loss + np.vdot(alphas, alphas / (4 * self._cost) - slack)
 
         after, _ = solve_duals(gram, signs, costs, _BLOCK_TOLERANCE, start=(before.copy(), scores))
-        self._duals[rows], self._last = after.T, (block, after - before)
+        self._duals.keep(rows.tolist(), np.ascontiguousarray(after.T))
+        self._last = block, after - before
         self._intercepts += self._bias * self._last[1].sum(axis=1)
         return np.array([gap, loss], np.float64)

@@ -110,7 +110,7 @@ class SignatureCache:
                 elif self._is_aim:
                     faults[row] = f"{images.name(row)}: changed while it was read, or is no file"
                 else:
-                    stored.keep(row, result)
+                    stored.keep([row], [result])
 
         size, done = np.clip(_SHARD_BYTES // (4 * stored.shape[1]), 1, _MOST_IN_A_SHARD), storable()
         while shard := dict(islice(done, int(size))):
@@ -125,8 +125,7 @@ class SignatureCache:
                     "The cache cannot be written to, so it will lack some images (%s)", error
                 )
                 self._is_writable = False
-            for row, signature in shard.items():
-                stored.keep(row, signature)
+            stored.keep(list(shard), shard.values())
         return faults
 
     def _write(

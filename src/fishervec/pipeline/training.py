@@ -118,7 +118,7 @@ class Training:
             return self.encoder.encode_all(self.reader)
         (stored := StoredRows(*shape)).check_room()
         for row, signature in enumerate(raising(self.encoder.encode_each(self.reader))):
-            stored.keep(row, signature)
+            stored.keep([row], [signature])
         return stored
 
     def _with_copies(self) -> Targets:

@@ -1,11 +1,11 @@
-"""A matrix of signatures that stays on disk."""
+"""A matrix, of signatures or the like, that stays on disk."""
 
 import io
 import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -33,7 +33,7 @@ class StoredRows:
         self._files: list[tuple[Path | None, int]] = [(None, 0)]  # with where their rows start
         self._owners, self._places = np.full(count, _NOWHERE), np.zeros(count, np.int64)
         self._scratch: IO[bytes] | None = io.BytesIO() if in_memory else None
-        self._lock = threading.Lock()
+        self._kept, self._lock = 0, threading.Lock()
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -54,14 +54,17 @@ class StoredRows:
     def repeat(self, rows: Any, originals: Any) -> None:
         self._owners[rows], self._places[rows] = self._owners[originals], self._places[originals]
 
-    def keep(self, row: int, signature: Floats) -> None:
-        """Hold a row that is in no shard."""
-        with naming_scratch() as folder:
-            self._scratch = self._scratch or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            place = self._scratch.seek(0, os.SEEK_END) // signature.nbytes
-            self._scratch.write(signature.data)
-            self._scratch.flush()
-        self._owners[row], self._places[row] = _SCRATCH, place
+    def keep(self, rows: Sequence[int], values: Iterable[Floats]) -> None:
+        """Hold rows that are in no shard. One that is held already is replaced."""
+        with _naming_scratch() as folder:
+            file = self._scratch = self._scratch or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            for row, own in zip(rows, values, strict=True):
+                if self._owners[row] != _SCRATCH:
+                    self._owners[row], self._places[row] = _SCRATCH, self._kept
+                    self._kept += 1
+                file.seek(self._places[row] * own.nbytes)
+                file.write(own.data)
+            file.flush()
 
     def check_room(self) -> None:
         """Say now if all rows cannot be kept."""
@@ -93,7 +96,7 @@ class StoredRows:
 
 
 @contextmanager
-def naming_scratch() -> Iterator[str]:
+def _naming_scratch() -> Iterator[str]:
     """Return the folder for nameless files, and name it in any error of theirs."""
     try:
         yield _scratch_folder()
