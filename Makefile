@@ -2,6 +2,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-all lint oracles benchmark benchmark-grid benchmark-scale experiments perronnin2007 leborgne2011
 
@@ -10,10 +11,10 @@ demo: $(VENV)/demo.installed
 	$(BIN)/fishervec demo build/demo
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow"
 
 test-all: $(VENV)/dev.installed $(VENV)/deep.installed
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
@@ -37,7 +38,7 @@ benchmark: $(VENV)/dev.installed oracles
 benchmark-grid: $(VENV)/dev.installed oracles
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.grid
 
-# Needs Debian's dataset-fashion-mnist, and 6 GB in build/.
+# Needs Debian's dataset-fashion-mnist, and 7 GB in build/.
 benchmark-scale: $(VENV)/dev.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.scale $(DATA) build/scale
 

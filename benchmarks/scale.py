@@ -3,7 +3,11 @@
 import argparse
 import json
 import shutil
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import fishervec as fv
@@ -40,38 +44,36 @@ def growth(data, work):
     shutil.rmtree(store)
 
 
+def encode_anew(encoder, store, n_jobs, images):
+    fv.encode(images, tempfile.mkdtemp(dir=store), model=encoder, n_jobs=n_jobs)
+
+
 def workers(data, work):
+    """Two processes that share nothing show what the machine allows. Short turns even it out."""
     from distributed import Client, LocalCluster
 
-    images = [
-        own for part in ("train", "test") for own in fv.read_dataset(data / "scene15" / part).images
-    ]
-    encoder, store = fv.ImageEncoder().fit(images), work / "store"
-
-    def encode(n_jobs):
-        shutil.rmtree(store, ignore_errors=True)
-        fv.encode(images, store, model=encoder, n_jobs=n_jobs)
-
-    def on_workers():
-        with fv.on_cluster(client):
-            encode(2)
-
+    images = fv.read_dataset(data / "scene15/train").images
+    (store := work / "store").mkdir(exist_ok=True)
+    encode = partial(encode_anew, fv.ImageEncoder().fit(images), store)
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        on_workers()  # which loads their kernels
+    with (
+        LocalCluster(n_workers=2, **options) as cluster,
+        Client(cluster) as client,
+        ProcessPoolExecutor(2, get_context("spawn")) as pool,
+    ):
         contestants = {
-            "one thread": lambda: encode(1),
-            "two threads": lambda: encode(2),
-            "two Dask workers": on_workers,
+            "one thread": partial(encode, 1, images),
+            "two threads": partial(encode, 2, images),
+            "two Dask workers": lambda: fv.on_cluster(client)(encode)(2, images),
+            "two processes": lambda: list(pool.map(encode, [1, 1], [images[::2], images[1::2]])),
         }
-        seconds, _ = race(contestants, rounds=3)
+        race(contestants, rounds=1)  # which loads their kernels
+        seconds, _ = race(contestants, rounds=7)
     shutil.rmtree(store)
     print(f"\nEncoding {len(images):,} images into a store")
     for name, value in seconds.items():
-        ratios = (
-            f"{seconds['one thread'] / value:.2f}× one, {seconds['two threads'] / value:.0%} of two"
-        )
-        print(f"  {name:<34}{len(images) / value:>6.0f} a second  {ratios}", flush=True)
+        one, two = seconds["one thread"] / value, seconds["two threads"] / value
+        print(f"  {name:<34}{len(images) / value:>6.0f} a second  {one:.2f}× one, {two:.0%} of two")
 
 
 def solvers(data, work):
@@ -106,7 +108,7 @@ if __name__ == "__main__":
     parts = {own.__name__: own for own in (growth, fashion, workers, solvers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds scene15/")
-    parser.add_argument("work", type=Path, help="a folder for 6 GB of images and signatures")
+    parser.add_argument("work", type=Path, help="a folder for 7 GB of images and signatures")
     parser.add_argument("--only", choices=parts)
     check_blas(parser)
     given = parser.parse_args()

@@ -66,7 +66,7 @@ class Pca(Component):
     def project(self, values: NDArray[Any], appended: NDArray[Any]) -> Floats:
         """Return the coordinates of ``values``, with the columns of ``appended`` after them."""
         check_dimension(values, len(self.mean_))
-        if self._origin.any():
+        if self._is_far:
             values = values - self._origin
         arrays = (np.ascontiguousarray(array, np.float32) for array in (values, appended))
         return apply_map(self._packed, *arrays)
@@ -79,6 +79,6 @@ class Pca(Component):
         check_array("the PCA components", self.components_, (self.n_components, len(self.mean_)))
         check_array("the PCA variances", self.variances_, (self.n_components,))
         # The kernel subtracts the mean after the product, which would cancel far from the origin.
-        is_far = self.mean_ @ self.mean_ > _FAR**2 * self.variances_.mean() * len(self.mean_)
-        self._origin = self.mean_ * is_far
+        self._is_far = self.mean_ @ self.mean_ > _FAR**2 * self.variances_.mean() * len(self.mean_)
+        self._origin = self.mean_ * self._is_far
         self._packed = pack_map(self.components_.T, self.components_ @ (self._origin - self.mean_))
