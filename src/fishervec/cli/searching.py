@@ -29,10 +29,10 @@ def index(
     ] = None,
     n_bytes: Annotated[
         int | None,
-        typer.Option("--bytes", metavar="N", help="For each image's code; 128 at first."),
+        typer.Option("--bytes", metavar="N", help="For each image's code; 128 by default."),
     ] = None,
     quantizer: Annotated[
-        Quantizer | None, typer.Option(help="Two bits a dimension, as at first, or signs.")
+        Quantizer | None, typer.Option(help="Two bits a dimension (the default), or signs.")
     ] = None,
     model: Annotated[
         Path | None,
