@@ -98,6 +98,7 @@ def test_a_pass_reads_each_row_once_for_all_classes(monkeypatch):
     assert sorted(rows) == list(range(600))
 
 
+@pytest.mark.slow
 def test_the_signatures_are_never_all_held(monkeypatch):
     monkeypatch.setattr(svm, "_SELECTION_IMAGES", 200)
     x, labels = signatures([10_000] * 2, 0)
@@ -145,6 +146,7 @@ def test_thinning_common_classes_moves_neither_the_model_nor_its_estimate(monkey
     assert_allclose(*found, atol=0.03)
 
 
+@pytest.mark.slow
 def test_weights_that_do_not_settle_are_averaged(caplog):
     x, labels = signatures([300] * 4, 0)
     x, new = x[:, :60].copy(), signatures([500] * 4, 1)

@@ -12,6 +12,7 @@ from experiments.leborgne2011.variants import encode_once
 from tests import samples
 
 
+@pytest.mark.slow
 def test_one_command_writes_every_table_and_plot(home, monkeypatch):
     system = systems.system
     monkeypatch.setattr(systems, "system", lambda *parts: system(*parts) | {"pixels": 60 * 60})

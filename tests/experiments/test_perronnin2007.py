@@ -11,6 +11,7 @@ from experiments.perronnin2007.systems import system
 COMMAND = ["train", "test", "--foreign", "test/down", "-o", "out", "--seeds", "1", "--largest", "4"]
 
 
+@pytest.mark.slow
 def test_one_command_writes_every_table_and_plot_and_is_not_run_twice(home, monkeypatch):
     shutil.copy("test/down/0.png", "test/across/wrong.png")  # so that not every figure is 100
     main(COMMAND)
