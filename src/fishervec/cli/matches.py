@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fishervec.cli.process import stopping_tidily
 from fishervec.cli.rows import Row, Rows, print_csv, print_json
+from fishervec.cli.terminal import say
 from fishervec.errors import InputError, printable
 from fishervec.pipeline.index import ImageIndex
 from fishervec.search.matches import Match
@@ -82,8 +84,6 @@ def _print_block(heading: str, matches: list[Row]) -> None:
 
 
 def _write_sheet(path: Path, heading: str, rows: list[list[Row]], index: ImageIndex) -> None:
-    from fishervec.cli.process import stopping_tidily
-    from fishervec.cli.terminal import say
     from fishervec.report.sheet import write_sheet
 
     with stopping_tidily():

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fishervec.errors import InputError
-
-Floats = NDArray[np.float32]
+from fishervec.kernels.compiler import Floats
 
 _NOWHERE, _SCRATCH = -1, 0
 _ITEM = 4  # bytes
