@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fishervec as fv
-from fishervec.cli.reports import print_model
+from fishervec.cli.description import print_model
 from tests import samples
 
 FIXTURES = sorted((samples.ROOT / "tests" / "fixtures").glob("*.fv"))

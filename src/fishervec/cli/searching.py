@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fishervec as fv
+from fishervec.cli.loading import load_index
 from fishervec.cli.options import Jobs, Paths, Quantizer, RowFormat, Scheduler, Seed, Skip
 from fishervec.cli.process import stopping_tidily, working_on
 from fishervec.cli.terminal import progress_bars, say
@@ -63,7 +64,7 @@ def index(
     dropped = 0
     with working_on(scheduler), progress_bars():
         if output.exists() and output.stat().st_size:
-            _check_made_so(made := _load(output, jobs), output, settings, lender)
+            _check_made_so(made := load_index(output, jobs), output, settings, lender)
             dropped = made.remove(drop).changes_.dropped if drop else 0
             made.update(paths or [], skip_unreadable=True)
         elif drop:
@@ -99,7 +100,7 @@ def search(
 
     _check_sheet(report)
     with working_on(scheduler):
-        failed = print_matches(_load(index, jobs), expand_paths(paths), top, format, report)
+        failed = print_matches(load_index(index, jobs), expand_paths(paths), top, format, report)
     if failed:
         raise typer.Exit(1)
 
@@ -118,18 +119,11 @@ def duplicates(
     from fishervec.cli.matches import print_groups
 
     _check_sheet(report)
-    loaded = _load(index, jobs)
+    loaded = load_index(index, jobs)
     with progress_bars():
         groups = loaded.duplicates(threshold)
     print_groups(loaded, groups, format, report)
     say(f"Found {len(groups):,} groups, with {sum(map(len, groups)):,} images")
-
-
-def _load(path: Path, jobs: int) -> "ImageIndex":
-    loaded = fv.load(path)
-    if not isinstance(loaded, fv.ImageIndex):
-        raise fv.InputError(f"{path}: is a model, not an index; make one with fishervec index")
-    return loaded.set_params(n_jobs=jobs)
 
 
 def _check_sheet(path: Path | None) -> None:
