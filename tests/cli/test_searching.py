@@ -82,6 +82,12 @@ def test_nothing_is_replaced_by_mistake(photos, run):
     assert [Path(own).read_bytes() for own in ("p.fvi", "model.fv")] == before
 
 
+def test_the_same_recipe_in_other_words_is_accepted(photos, run):
+    Path("same.toml").write_text('base = "search"\nchannels.color.encoder.positions = false')
+    status, _, err = run("index", "photos", "-o", "p.fvi", "--recipe", "same.toml")
+    assert status == 0 and "7 images, 0 new or changed" in err
+
+
 def test_without_faiss_the_extra_is_named(home, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     status, _, err = run("index", "train", "-o", "p.fvi")

@@ -1,7 +1,7 @@
 """The commands that make and use an index."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -137,21 +137,24 @@ def _check_made_so(made: "ImageIndex", path: Path | None, settings: Any, lender:
     """Options cannot change an index, so they must agree with it."""
     from fishervec.pipeline.cache import identity_of
     from fishervec.pipeline.classifier import encoder_of
-    from fishervec.pipeline.recipe import whole_recipe
-    from fishervec.storage.model_file import checksum_of
+    from fishervec.pipeline.recipe import read_recipe
 
-    compressor, encoder = made.compressor_, made.encoder_
-    lent = lender and (lender.encoder_ if isinstance(lender, fv.ImageIndex) else encoder_of(lender))
-    differences = {
-        f"--bytes {compressor.n_bytes}": settings.get("n_bytes", compressor.n_bytes)
-        != compressor.n_bytes,
-        f"--quantizer {compressor.quantizer}": settings.get("quantizer")
-        not in (None, compressor.quantizer),
-        "another recipe": "recipe" in settings
-        and checksum_of(whole_recipe(settings["recipe"])) != checksum_of(made.recipe_),
-        "another encoder": lent and identity_of(lent) != identity_of(encoder),
-    }
-    if found := [name for name, differs in differences.items() if differs]:
+    def refuse(option: str) -> NoReturn:
         raise fv.InputError(
-            f"{path}: was made with {found[0]}; leave that option out, or make a new index"
+            f"{path}: was made with {option}; leave that option out, or make a new index"
         )
+
+    n_bytes, quantizer = made.compressor_.n_bytes, made.compressor_.quantizer
+    if settings.get("n_bytes", n_bytes) != n_bytes:
+        refuse(f"--bytes {n_bytes}")
+    if settings.get("quantizer", quantizer) != quantizer:
+        refuse(f"--quantizer {quantizer}")
+    if "recipe" in settings:
+        # Not its encoder, whose vocabularies may have been cut down for a few images.
+        asked, own = read_recipe(settings["recipe"]), made.recipe_ and read_recipe(made.recipe_)
+        if not (own and asked.encodes_like(own.pixels, own.channels)):
+            refuse("another recipe")
+    if lender is not None:
+        lent = lender.encoder_ if isinstance(lender, fv.ImageIndex) else encoder_of(lender)
+        if identity_of(lent) != identity_of(made.encoder_):
+            refuse("another encoder")

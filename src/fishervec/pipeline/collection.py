@@ -11,10 +11,10 @@ import numpy as np
 from fishervec.data.folders import expand_paths
 from fishervec.data.images import ImageLike, as_files_or_pixels, is_path
 from fishervec.data.parts import Part
-from fishervec.data.reader import ImageReader, leave_out
+from fishervec.data.reader import leave_out
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Floats
-from fishervec.pipeline.cache import SignatureCache, identity_of
+from fishervec.pipeline.cache import StoreWriter
 from fishervec.pipeline.classifier import ImageClassifier, encoder_of
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.pipeline.loading import load
@@ -66,30 +66,34 @@ def encode(
         found = expand_paths(given)
     if not len(found):
         raise InputError("there are no images")
-    new = ImageEncoder("default" if recipe is None else recipe, n_jobs=n_jobs)
-    new.set_params(random_state=draw_seed(random_state))  # as in training, to share signatures
-    unlabelled = ImageReader(found, read_recipe(new.recipe).pixels)
+    # The seed is drawn as in training, so that both can share signatures.
+    new = ImageEncoder(
+        "default" if recipe is None else recipe, random_state=draw_seed(random_state), n_jobs=n_jobs
+    )
+    read_recipe(new.recipe)  # a mistake in it, or in the model, must not leave a store behind
     encoder = None if model is None else encoder_of(model).on_threads(n_jobs)
-    cache = SignatureCache(store, n_jobs, is_aim=True)
+    opened = SignatureStore(store)
     if encoder is None:
-        encoder = _keep(cache.store.path / ENCODER_FILE, new, unlabelled)
+        encoder = _keep(opened.path / ENCODER_FILE, new, found)
         if recipe is not None and not encoder.follows(recipe):
             raise InputError(
                 f"{store}: keeps an encoder of another recipe; give no recipe, or another store"
             )
 
-    reader, identity = encoder.reader(found, noting=True), identity_of(encoder)
+    reader = encoder.reader(found, noting=True)
     reader.find_keys(n_jobs)
-    stored, n_cached, faults = cache.encode_all(encoder, reader)
+    writer = StoreWriter(opened, encoder, reader)
+    n_cached, stored, faults = writer.fill(), writer.signatures, writer.faults
     if reader.notes.colored.any():
         encoder.warn_if_color_blind()
     if len(faults) < len(found):
-        _list_images(cache.store, identity, found, stored, [] if found is given else given)
+        _list_images(opened, writer.identity, found, stored, [] if found is given else given)
     rows = leave_out(dict(sorted(faults.items())), len(found), skip_unreadable)
-    return Encoded(Part(found, rows), encoder, cache.store.path / identity, n_cached, stored, rows)
+    folder = opened.path / writer.identity
+    return Encoded(Part(found, rows), encoder, folder, n_cached, stored, rows)
 
 
-def _keep(path: Path, new: ImageEncoder, images: ImageReader) -> ImageEncoder:
+def _keep(path: Path, new: ImageEncoder, images: Sequence[ImageLike]) -> ImageEncoder:
     """Return the encoder at ``path``. If there is none, learn the new one and put it there."""
     if not path.exists():
         with locked(path.parent):

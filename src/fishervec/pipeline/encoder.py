@@ -3,9 +3,11 @@
 import copy
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -22,9 +24,8 @@ from fishervec.encoders.base import MAX_SIGNATURE, SetEncoder
 from fishervec.errors import InputError, UnreadableImagesError, logger, naming
 from fishervec.execution import map_ordered
 from fishervec.kernels.compiler import Floats
-from fishervec.pipeline.recipe import MAX_CHANNELS, RecipeLike, read_recipe
+from fishervec.pipeline.recipe import MAX_CHANNELS, Channels, RecipeLike, read_recipe
 from fishervec.storage.component import Component, RandomState, make_rng
-from fishervec.storage.model_file import settings_of
 
 # The images that vocabularies are learnt from are decoded once, and held for all channels.
 _SAMPLE_PIXELS = 20_000_000
@@ -68,18 +69,17 @@ class ImageEncoder(TransformerMixin, Component):
 
     def fit(self, images: Iterable[ImageLike], y: object = None) -> Self:
         """Learn each channel's filters, projection and density from a sample of the images."""
-        return self.learn(ImageReader(images, read_recipe(self.recipe).pixels))
+        return self.learn(images)
 
-    def learn(self, images: ImageReader, skipping: bool = False) -> Self:
+    def learn(self, images: Iterable[ImageLike], skipping: bool = False) -> Self:
         """With ``skipping``, unreadable images are passed over in silence."""
         recipe, rng = read_recipe(self.recipe), make_rng(self.random_state)
-        noting = ImageReader(images.images, recipe.pixels, noting=True)
-        noting.numbers = images.numbers
+        noting = ImageReader(images, recipe.pixels, noting=True)
         sample = noting.take(_choose_sample(noting, rng)).held(self.n_jobs, skipping)
         sample.depth, in_color = _depth_and_color(sample.notes)
         if len(set(sample.notes.depths.tolist()) - {0}) > 1:
             sample = sample.held(self.n_jobs)
-        whole = ImageReader(images.images, recipe.pixels, sample.depth)
+        whole = ImageReader(noting.images, recipe.pixels, sample.depth)
         if skipping and any(getattr(own, "passes", 0) for _, own in recipe.channels.values()):
             faults = whole.find_unreadable(self.n_jobs)
             whole = whole.take(leave_out(faults, len(whole), allowed=True, quietly=True))
@@ -129,6 +129,16 @@ class ImageEncoder(TransformerMixin, Component):
         descriptors = self.descriptors_.values()
         return map_images(self.encode, images, descriptors, self.n_jobs, "Encoding", rows=rows)
 
+    def encode_readable(
+        self, images: ImageReader, rows: NDArray[np.intp], faults: dict[int, str]
+    ) -> Iterator[tuple[int, Floats]]:
+        """Yield rows with their signatures. What is wrong with the others goes into ``faults``."""
+        for result, row in zip(self.encode_each(images, rows), rows.tolist(), strict=True):
+            if isinstance(result, UnreadableImagesError):
+                faults[row] = str(result)
+            else:
+                yield row, result
+
     def encode(self, image: Member, channels: Iterable[str] | None = None) -> Floats:
         """Return a signature, or some of its channels with zeros for the others."""
         out = np.zeros(self.n_features_out_, np.float32)
@@ -137,19 +147,18 @@ class ImageEncoder(TransformerMixin, Component):
             self.encoders_[name].encode(blocks, out[self.columns_[name]])
         return out
 
+    def channels(self) -> Channels:
+        return {name: (self.descriptors_[name], own) for name, own in self.encoders_.items()}
+
     def follows(self, recipe: RecipeLike) -> bool:
         """Whether the recipe has these channels, and at most colour ones besides."""
         wanted = read_recipe(recipe)
         channels = {
-            name: list(map(settings_of, parts))
+            name: parts
             for name, parts in wanted.channels.items()
             if name in self.encoders_ or not parts[0].uses_color
         }
-        own = {
-            name: [settings_of(self.descriptors_[name]), settings_of(encoder)]
-            for name, encoder in self.encoders_.items()
-        }
-        return (wanted.pixels, channels) == (self.pixels_, own)
+        return replace(wanted, channels=channels).encodes_like(self.pixels_, self.channels())
 
     def on_threads(self, n_jobs: int | None) -> Self:
         return copy.deepcopy(self).set_params(n_jobs=n_jobs)
@@ -157,15 +166,16 @@ class ImageEncoder(TransformerMixin, Component):
     def copy_for(self, images: ImageReader, seed: int, n_jobs: int | None) -> Self:
         """Return a fitted copy for other images. If they are grey, it has no colour channels."""
         encoder = self.on_threads(n_jobs)
-        colored = [name for name, part in self.descriptors_.items() if part.uses_color]
         chosen = _choose_sample(images, make_rng(seed))
         unread = [index for index in chosen if not images.noted[index]]
         deque(map_ordered(images.__getitem__, unread, n_jobs, "Reading"), maxlen=0)
         encoder.depth_, in_color = _depth_and_color(images.notes.take(chosen))
         if in_color:
             self.warn_if_color_blind()
-        for name in [] if in_color else colored:
-            del encoder.descriptors_[name], encoder.encoders_[name]
+        else:
+            for name, descriptor in self.descriptors_.items():
+                if descriptor.uses_color:
+                    del encoder.descriptors_[name], encoder.encoders_[name]
         _check_any_left(encoder.descriptors_)
         encoder._prepare()
         return encoder
@@ -179,8 +189,7 @@ class ImageEncoder(TransformerMixin, Component):
         from fishervec.report.words import draw_words
 
         check_is_fitted(self)
-        channels = {name: (self.descriptors_[name], own) for name, own in self.encoders_.items()}
-        return draw_words(channels, self.reader(images), self.n_jobs)
+        return draw_words(self.channels(), self.reader(images), self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

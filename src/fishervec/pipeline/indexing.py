@@ -1,7 +1,7 @@
 """The steps that bring an `ImageIndex` up to date: looking, learning, encoding and sorting."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,9 +9,8 @@ import numpy as np
 
 from fishervec.data.images import is_path
 from fishervec.data.parts import Part
-from fishervec.data.reader import ImageReader, leave_out
+from fishervec.data.reader import leave_out
 from fishervec.errors import InputError, logger
-from fishervec.kernels.compiler import Floats
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.pipeline.recipe import read_recipe
 from fishervec.search.catalog import NEW, Catalog, Numbers, Survey
@@ -135,24 +134,16 @@ def _encode(
     index: "ImageIndex", images: Sequence[Any], rows: Numbers, codes: Codes, learning: bool
 ) -> dict[int, str]:
     """Fill these rows of ``codes``, and return what is wrong with those that fail."""
-    compressor, n_jobs, faults = copy.copy(index.compressor_), index.n_jobs, {}
+    compressor, n_jobs = copy.copy(index.compressor_), index.n_jobs
+    faults: dict[int, str] = {}
     if learning and index.recipe_ is not None:
         recipe = _sized_for(index.recipe_, len(rows))
         new = ImageEncoder(recipe, random_state=compressor.random_state, n_jobs=n_jobs)
-        index.encoder_ = new.learn(ImageReader(images, 0).take(rows), skipping=True)
+        index.encoder_ = new.learn(Part(images, rows), skipping=True)
     encoder = index.encoder_.set_params(n_jobs=n_jobs)
     if learning:  # the first are the sample
         rows = make_rng(compressor.random_state).permutation(rows)
-
-    def readable() -> Iterator[tuple[int, Floats]]:
-        results = encoder.encode_each(encoder.reader(images), rows)
-        for result, row in zip(results, rows.tolist(), strict=True):
-            if isinstance(result, InputError):
-                faults[row] = str(result)
-            else:
-                yield row, result
-
-    done = readable()
+    done = encoder.encode_readable(encoder.reader(images), rows, faults)
     while batch := dict(islice(done, SAMPLE if learning else TOGETHER)):
         signatures = np.array(list(batch.values()))
         if learning:

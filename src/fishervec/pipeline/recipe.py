@@ -22,8 +22,10 @@ from fishervec.encoders.words import LogLikelihood
 from fishervec.errors import InputError, naming
 from fishervec.pipeline.components import CLASSIFIERS, DESCRIPTORS, ENCODERS
 from fishervec.storage.component import Component
+from fishervec.storage.model_file import settings_of
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
+Channels = dict[str, tuple[Descriptor, SetEncoder[Any]]]
 Part = TypeVar("Part", bound=Component)
 
 MAX_CHANNELS = 16
@@ -37,9 +39,17 @@ _SET_BY_CALLER = {"n_jobs", "random_state"}
 @dataclass(frozen=True)
 class Recipe:
     pixels: int
-    channels: dict[str, tuple[Descriptor, SetEncoder[Any]]]
+    channels: Channels
     adaptation: Adaptation | None
     classifier: Classifier
+
+    def encodes_like(self, pixels: int, channels: Channels) -> bool:
+        """Whether it has this image size, and channels of these settings, seeds apart."""
+        own, other = (
+            {name: list(map(settings_of, parts)) for name, parts in some.items()}
+            for some in (self.channels, channels)
+        )
+        return (self.pixels, own) == (pixels, other)
 
     def check_encoders(self, encoders: Iterable[SetEncoder[Any]]) -> None:
         """Refuse encoders, its own or another model's, that it cannot learn classes from."""

@@ -17,12 +17,13 @@ from fishervec.errors import InputError, UnreadableImagesError
 from fishervec.execution import single_threaded_blas
 from fishervec.metrics.intervals import find_intervals
 from fishervec.metrics.summary import summarize
-from fishervec.pipeline.cache import SignatureCache
+from fishervec.pipeline.cache import TrainingCache, recall_notes
 from fishervec.pipeline.encoder import ImageEncoder
 from fishervec.pipeline.per_class import Adapted, fit_per_class
 from fishervec.pipeline.recipe import RecipeLike, read_recipe
 from fishervec.storage.component import RandomState, draw_seed
 from fishervec.storage.rows import StoredRows
+from fishervec.storage.signatures import SignatureStore
 
 
 class Training:
@@ -59,14 +60,14 @@ class Training:
             recipe.check_encoders(part for _, part in recipe.channels.values())
         pixels = recipe.pixels if donor is None else donor.pixels_
         self.reader, self.targets = ImageReader(images, pixels, noting=True), targets
-        signatures = None if cache is None else self._open_cache(cache)
+        store = None if cache is None else self._open_cache(cache)
         if skip_unreadable or self.reader.lacks_files():
             faults = self.reader.find_unreadable(self._n_jobs)
             rows = leave_out(faults, len(self.reader), skip_unreadable)
             self.reader, self.targets = self.reader.take(rows), targets.take(rows)
             self.classifier.check_targets(self.targets)
         try:
-            self._learn(signatures)
+            self._learn(store)
         except UnreadableImagesError as error:
             # Looking for the others only now saves a sound collection from being decoded twice.
             reasons = list(self.reader.find_unreadable(self._n_jobs).values())
@@ -74,22 +75,22 @@ class Training:
         warn_of_contradictions(self.reader.notes.fingerprints, self.targets, self.reader.name)
         self._assess()
 
-    def _open_cache(self, path: str | os.PathLike[str]) -> SignatureCache:
+    def _open_cache(self, path: str | os.PathLike[str]) -> SignatureStore:
         if self._recipe.adaptation is not None:
             raise InputError(
                 "a cache does not go with [adaptation], whose signatures change with the labels"
             )
-        cache = SignatureCache(path, self._n_jobs, is_aim=False)
+        store = SignatureStore(path)
         self.reader.find_keys(self._n_jobs)
         if self._donor is not None:
-            cache.recall(self._donor, self.reader)
-        return cache
+            recall_notes(store, self._donor, self.reader, self._n_jobs)
+        return store
 
-    def _learn(self, cache: SignatureCache | None) -> None:
+    def _learn(self, store: SignatureStore | None) -> None:
         reader, recipe = self.reader, self._recipe
         if self._donor is None:
             encoder = ImageEncoder(self._given_recipe, random_state=self._seed, n_jobs=self._n_jobs)
-            encoder.learn(reader)
+            encoder.fit(reader.images)
         else:
             encoder = self._donor.copy_for(reader, self._seed, self._n_jobs)
             recipe.check_encoders(encoder.encoders_.values())
@@ -104,15 +105,16 @@ class Training:
                 self._estimating,
             )
             return
-        signatures, channels = self._encode(cache), list(encoder.columns_.values())
+        signatures, channels = self._encode(store), list(encoder.columns_.values())
         self.classifier.learn(signatures, self._with_copies(), channels, nested=self._estimating)
 
-    def _encode(self, cache: SignatureCache | None) -> Any:
+    def _encode(self, store: SignatureStore | None) -> Any:
         """Return the signatures: as an array or, if the classifier will stream them, on disk."""
         shape = len(self.reader), self.encoder.n_features_out_
         is_streamed = self.classifier.streams(*shape)
-        if cache is not None:
-            stored, self.n_cached, _ = cache.encode_all(self.encoder, self.reader, not is_streamed)
+        if store is not None:
+            cache = TrainingCache(store, self.encoder, self.reader, held=not is_streamed)
+            self.n_cached, stored = cache.fill(), cache.signatures
             return stored if is_streamed else stored.read(np.arange(len(stored)))
         if not is_streamed:
             return self.encoder.encode_all(self.reader)
