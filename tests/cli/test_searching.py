@@ -51,6 +51,14 @@ def test_names_stay_text_in_lists_and_sheets(photos, run, home):
     assert page.count("cannot be read") == 1
 
 
+@pytest.mark.parametrize(("room", "is_cut"), [(5, True), (8, False)])
+def test_a_sheet_says_if_it_lacks_room(photos, run, monkeypatch, room, is_cut):
+    monkeypatch.setattr("fishervec.report.sheet._MOST_PICTURES", room)
+    run("search", "p.fvi", *photos[:2], "--top", 3, "--report", "sheet.html")
+    page = Path("sheet.html").read_text("utf-8")
+    assert (page.count("<figure>"), f"only the first {room}" in page) == (room, is_cut)
+
+
 def test_index_again_follows_the_folder(photos, run):
     Path(photos[0]).unlink()
     samples.write_pictures("photos", [8, 9])

@@ -1,7 +1,7 @@
 """The output of ``fishervec search`` and ``fishervec duplicates``."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fishervec.cli.process import stopping_tidily
 from fishervec.cli.rows import Row, Rows, print_csv, print_json
@@ -10,22 +10,23 @@ from fishervec.errors import InputError, printable
 from fishervec.pipeline.index import ImageIndex
 from fishervec.search.matches import Match
 
-_MOST_ROWS_SHOWN = 1001  # more than a sheet has room for, so that it says so
+if TYPE_CHECKING:
+    from fishervec.report.sheet import ContactSheet
 
 
 def print_matches(
-    index: ImageIndex, paths: list[str], top: int, format: str, report: Path | None
+    index: ImageIndex, paths: list[str], top: int, format: str, sheet: "ContactSheet | None"
 ) -> int:
     """Print each image's matches, and return how many could not be read."""
-    results, shown = index.search_each(paths, top), list[Row]()
+    results = index.search_each(paths, top)
     rows = Rows(
         paths, (own if isinstance(own, InputError) else {"matches": _plain(own)} for own in results)
     )
 
     def keeping() -> Iterator[Row]:
         for row in rows:
-            if report and len(shown) < _MOST_ROWS_SHOWN:
-                shown.append(row)
+            if sheet:
+                sheet.add([(row["path"], 1.0), *_pairs(row.get("matches", []))])
             yield row
 
     if format == "json":
@@ -35,32 +36,29 @@ def print_matches(
         print_csv(["path", "rank", "match", "score", "error"], lines)
     else:
         for row in keeping():
-            _print_block(
-                row["path"] + f"  error: {row.get('error')}" * ("error" in row),
-                row.get("matches", []),
-            )
-    if report:
-        strips = [[{"path": row["path"], "score": 1.0}, *row.get("matches", [])] for row in shown]
-        _write_sheet(report, f"Matches of {len(paths):,} images", strips, index)
+            error = f"  error: {row['error']}" if "error" in row else ""
+            _print_block(row["path"] + error, row.get("matches", []))
+    if sheet:
+        _write(sheet, f"Matches of {len(paths):,} images", index.n_jobs)
     return rows.say_errors()
 
 
 def print_groups(
-    index: ImageIndex, found: list[list[Match]], format: str, report: Path | None
+    index: ImageIndex, found: list[list[Match]], format: str, sheet: "ContactSheet | None"
 ) -> None:
     groups = list(map(_plain, found))
     if format == "json":
         print_json(groups)
     elif format == "csv":
-        lines = (
-            (n, own["path"], own["score"]) for n, group in enumerate(groups, 1) for own in group
-        )
+        lines = ((n, *pair) for n, group in enumerate(groups, 1) for pair in _pairs(group))
         print_csv(["group", "path", "score"], lines)
     else:
         for number, group in enumerate(groups, 1):
             _print_block(f"group {number}", group)
-    if report:
-        _write_sheet(report, f"{len(groups):,} groups of near-duplicates", groups, index)
+    if sheet:
+        for group in groups:
+            sheet.add(_pairs(group))
+        _write(sheet, f"{len(groups):,} groups of near-duplicates", index.n_jobs)
 
 
 def _plain(matches: Iterable[Match]) -> list[Row]:
@@ -69,12 +67,14 @@ def _plain(matches: Iterable[Match]) -> list[Row]:
     ]
 
 
+def _pairs(matches: list[Row]) -> list[tuple[str, float]]:
+    return [(own["path"], own["score"]) for own in matches]
+
+
 def _lines(row: Row) -> list[list[str | float]]:
     if "error" in row:
         return [[row["path"], "", "", "", row["error"]]]
-    return [
-        [row["path"], n, own["path"], own["score"], ""] for n, own in enumerate(row["matches"], 1)
-    ]
+    return [[row["path"], n, *pair, ""] for n, pair in enumerate(_pairs(row["matches"]), 1)]
 
 
 def _print_block(heading: str, matches: list[Row]) -> None:
@@ -83,10 +83,7 @@ def _print_block(heading: str, matches: list[Row]) -> None:
         print(f"  {own['score']:6.3f}  {printable(own['path'])}")
 
 
-def _write_sheet(path: Path, heading: str, rows: list[list[Row]], index: ImageIndex) -> None:
-    from fishervec.report.sheet import write_sheet
-
+def _write(sheet: "ContactSheet", heading: str, n_jobs: int | None) -> None:
     with stopping_tidily():
-        pairs = [[(own["path"], own["score"]) for own in row] for row in rows]
-        write_sheet(path, heading, pairs, index.n_jobs)
-    say(f"Wrote {path}")
+        sheet.write(heading, n_jobs)
+    say(f"Wrote {sheet.path}")

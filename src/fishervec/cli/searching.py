@@ -13,9 +13,10 @@ from fishervec.cli.terminal import progress_bars, say
 
 if TYPE_CHECKING:
     from fishervec.pipeline.index import ImageIndex
+    from fishervec.report.sheet import ContactSheet
 
 Index = Annotated[Path, typer.Argument(metavar="INDEX", help="A file written by index.")]
-Rows = Annotated[RowFormat, typer.Option(help="How to print the results.")]
+ResultFormat = Annotated[RowFormat, typer.Option(help="How to print the results.")]
 Sheet = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a contact sheet.")
 ]
@@ -89,7 +90,7 @@ def search(
     index: Index,
     paths: Paths,
     top: Annotated[int, typer.Option(metavar="K", help="Matches for each image.")] = 10,
-    format: Rows = RowFormat.TABLE,
+    format: ResultFormat = RowFormat.TABLE,
     report: Sheet = None,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
@@ -98,9 +99,9 @@ def search(
     from fishervec.cli.matches import print_matches
     from fishervec.data.folders import expand_paths
 
-    _check_sheet(report)
+    sheet = _start_sheet(report)
     with working_on(scheduler):
-        failed = print_matches(load_index(index, jobs), expand_paths(paths), top, format, report)
+        failed = print_matches(load_index(index, jobs), expand_paths(paths), top, format, sheet)
     if failed:
         raise typer.Exit(1)
 
@@ -111,26 +112,27 @@ def duplicates(
         float | None,
         typer.Option(metavar="SCORE", help="From which two images count as one, up to 1."),
     ] = None,
-    format: Rows = RowFormat.TABLE,
+    format: ResultFormat = RowFormat.TABLE,
     report: Sheet = None,
     jobs: Jobs = -1,
 ) -> None:
     """List the groups of near-duplicates in an index."""
     from fishervec.cli.matches import print_groups
 
-    _check_sheet(report)
+    sheet = _start_sheet(report)
     loaded = load_index(index, jobs)
     with progress_bars():
         groups = loaded.duplicates(threshold)
-    print_groups(loaded, groups, format, report)
+    print_groups(loaded, groups, format, sheet)
     say(f"Found {len(groups):,} groups, with {sum(map(len, groups)):,} images")
 
 
-def _check_sheet(path: Path | None) -> None:
-    if path is not None:
-        from fishervec.report.html import check_report_output
+def _start_sheet(path: Path | None) -> "ContactSheet | None":
+    if path is None:
+        return None
+    from fishervec.report.sheet import ContactSheet
 
-        check_report_output(path)
+    return ContactSheet(path)
 
 
 def _check_made_so(made: "ImageIndex", path: Path | None, settings: Any, lender: Any) -> None:

@@ -14,11 +14,11 @@ from fishervec.checks import check_array, check_choice, check_kind, check_whole,
 from fishervec.classifiers.calibration import decide, probabilities
 from fishervec.data.images import ImageLike, as_images
 from fishervec.data.labels import FORMS, as_classes, read_labels, read_truth, write_labels
-from fishervec.data.reader import ImageReader, leave_out
+from fishervec.data.reader import ImageReader, leave_out, raising
 from fishervec.data.repeats import count_seen
 from fishervec.descriptors.base import Member
 from fishervec.descriptors.batching import map_images
-from fishervec.errors import InputError
+from fishervec.errors import InputError, UnreadableImagesError
 from fishervec.kernels.compiler import Doubles
 from fishervec.metrics.outcome import Outcome
 from fishervec.metrics.ranking import CONVENTIONS
@@ -130,14 +130,12 @@ class ImageClassifier(ClassifierMixin, Component):
         With one label an image, each row adds up to 1, and classes count as equally likely before
         the image is seen. Otherwise each label has a probability of its own.
         """
-        rows = []
-        for row in self.predict_each(images):
-            if isinstance(row, InputError):
-                raise row
-            rows.append(row)
+        rows = list(raising(self.predict_each(images)))
         return np.reshape(rows, (-1, len(self.classes_)))
 
-    def predict_each(self, images: Iterable[ImageLike]) -> Iterator[Doubles | InputError]:
+    def predict_each(
+        self, images: Iterable[ImageLike]
+    ) -> Iterator[Doubles | UnreadableImagesError]:
         """Yield each image's probabilities, or the error that reading it gave, and carry on."""
         check_is_fitted(self)
         return self._predict_each(self.encoder_.reader(images))
@@ -205,7 +203,7 @@ class ImageClassifier(ClassifierMixin, Component):
         tags.input_tags.two_d_array, tags.classifier_tags.multi_label = False, True
         return tags
 
-    def _predict_each(self, reader: ImageReader) -> Iterator[Doubles | InputError]:
+    def _predict_each(self, reader: ImageReader) -> Iterator[Doubles | UnreadableImagesError]:
         def predict(image: Member) -> Doubles:
             return self._probabilities(self._logits(image))
 

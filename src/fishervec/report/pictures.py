@@ -19,7 +19,6 @@ _MARK = ("Software", "fishervec")
 
 
 def to_picture(pixels: Pixels) -> Image.Image:
-    """Resampling overshoots, so the values are clipped."""
     return Image.fromarray(np.rint(pixels.clip(0, 1) * 255).astype(np.uint8))
 
 

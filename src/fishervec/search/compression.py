@@ -86,9 +86,8 @@ class Compressor(Component):
 
     def _new_codebook(self, rng: np.random.Generator) -> Floats:
         width = QUANTIZERS[self.quantizer]
-        if (
-            self.quantizer == "sign"
-        ):  # the nearest corner of a cube has the signs' bits as its number
+        if self.quantizer == "sign":
+            # The nearest corner of a cube has the signs' bits as its number.
             return (np.arange(2**BITS)[:, None] >> np.arange(width) & 1).astype(np.float32) * 2 - 1
         with faiss_on(1) as faiss:
             means = faiss.Kmeans(width, 2**BITS, niter=50, seed=draw_seed(rng))

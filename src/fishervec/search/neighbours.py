@@ -62,19 +62,16 @@ class Lists(Component):
         with faiss_on(n_jobs) as faiss:
             for rows in track(parts, len(parts), "Sorting"):
                 vectors = compressor.decode(codes[rows])
-                members[rows] = faiss.knn(vectors, self.centres_, 1, faiss.METRIC_INNER_PRODUCT)[1][
-                    :, 0
-                ]
+                _, nearest = faiss.knn(vectors, self.centres_, 1, faiss.METRIC_INNER_PRODUCT)
+                members[rows] = nearest[:, 0]
         return members
 
     def _prepare(self) -> None:
         check_array("the lists' centres", self.centres_, (None, None))
         check_whole("the lists to probe", self.probes_, 1, len(self.centres_))
         check_whole("the images that the lists were learnt from", self.n_learnt_, 1, 2**40)
-        members = self.members_
-        if members.dtype != np.int32 or not 0 <= members.min() <= members.max() < len(
-            self.centres_
-        ):
+        members, count = self.members_, len(self.centres_)
+        if members.dtype != np.int32 or not 0 <= members.min() <= members.max() < count:
             raise InputError("the index is damaged: an image is in a list that does not exist")
 
 
@@ -103,12 +100,8 @@ class Neighbours:
             probes = max(probes or self._lists.probes_, 4 * taken * count // len(self._codes))
             settings = faiss.SearchParametersIVF(nprobe=min(int(probes), count))
             rows = self._index.search(queries, taken, params=settings)[1]
-        scores = np.array(
-            [
-                self._compressor.decode(self._codes[own]) @ q
-                for own, q in zip(rows, queries, strict=True)
-            ]
-        )
+        pairs = zip(rows, queries, strict=True)
+        scores = np.array([self._compressor.decode(self._codes[own]) @ q for own, q in pairs])
         order = np.lexsort((rows, np.where(rows < 0, np.inf, -scores)))[:, :top]
         return np.take_along_axis(scores, order, 1), np.take_along_axis(rows, order, 1)
 

@@ -19,7 +19,7 @@ def check_output(
     path: Path, kind: str, is_ours: Callable[[Path], bool], inputs: Iterable[Path] = ()
 ) -> None:
     """Refuse a path that cannot be written, or that holds anything but such a file of ours."""
-    check_writable(path)
+    _check_writable(path)
     if path.exists() and any(own.exists() and own.samefile(path) for own in inputs):
         raise InputError(f"{path}: is also an input; choose another name")
     if path.exists() and (not path.is_file() or (path.stat().st_size and not is_ours(path))):
@@ -33,7 +33,7 @@ def starts_with_mark(mark: bytes, path: Path) -> bool:
         return mark in file.read(_HEAD_BYTES)
 
 
-def check_writable(path: Path) -> None:
+def _check_writable(path: Path) -> None:
     """Say now, before any long work, if `write_atomically` is bound to fail."""
     folder = Path(os.path.realpath(path)).parent
     if path.is_dir():

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -85,13 +85,21 @@ class StoredRows:
         offsets = (self._places[rows] * self.shape[1] + columns.start) * _ITEM
         for owner in np.unique(owners).tolist():
             path, start = self._files[owner]
-            source: Any = self._lock if path is None else nullcontext()
-            with source, nullcontext(self._scratch) if path is None else path.open("rb", 0) as file:
+            with self._open(path) as file:
                 for index in np.flatnonzero(owners == owner).tolist():
-                    file.seek(start + offsets[index])  # type: ignore[union-attr]
-                    if file.readinto(out[index].data) != out[index].nbytes:  # type: ignore[union-attr]
+                    file.seek(start + offsets[index])
+                    if file.readinto(out[index].data) != out[index].nbytes:
                         raise InputError(f"{path}: was cut short while it was in use")
         return out
+
+    @contextmanager
+    def _open(self, shard: Path | None) -> Iterator[Any]:
+        if shard is None:
+            with self._lock:  # threads share its position
+                yield self._scratch
+        else:
+            with shard.open("rb", 0) as file:
+                yield file
 
 
 @contextmanager

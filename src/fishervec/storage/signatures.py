@@ -133,12 +133,12 @@ def search_shard(
         for name, own in columns.items():
             if (own.dtype, own.shape) != (like[name].dtype, (len(keys), *like[name].shape[1:])):
                 raise ValueError(f"its {name} have another shape")
-        start = 0 if width is None else locate_signatures(path, shard, (len(keys), width))
+        start = 0 if width is None else _locate_signatures(path, shard, (len(keys), width))
         return Found(numbers[places], places, {n: own[places] for n, own in columns.items()}, start)
     return None
 
 
-def locate_signatures(path: Path, shard: zipfile.ZipFile, shape: tuple[int, int]) -> int:
+def _locate_signatures(path: Path, shard: zipfile.ZipFile, shape: tuple[int, int]) -> int:
     """Check them, and return the byte at which they start."""
     with shard.open(_SIGNATURES) as member:
         np.lib.format.read_magic(member)
