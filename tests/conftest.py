@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 
 import fishervec as fv
+from fishervec.cli.main import main
 from tests import samples
 
 
@@ -18,3 +21,16 @@ def home(model, tmp_path, monkeypatch):
     samples.write_textures(tmp_path / "test", 2, seed=100)
     model.save("model.fv")
     return tmp_path
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Run a command in this process, and return its status, output and messages."""
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fishervec", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return command
