@@ -15,6 +15,7 @@ from sklearn.utils import estimator_checks
 
 import fishervec as fv
 from fishervec.descriptors import base
+from fishervec.pipeline.components import DESCRIPTORS, ENCODERS
 from tests import samples
 
 IMAGES, LABELS = samples.textures(4, tint=samples.TINT, shape=(32, 32))
@@ -39,6 +40,14 @@ CASES = [
     (fv.ImageEncoder(samples.SMALL_RECIPE), IMAGES, "transform", {"random_state": [1, 2]}),
     (fv.ImageIndex(samples.SMALL_RECIPE, n_bytes=8), IMAGES, "search", None),
     (fv.ImageClassifier(samples.SMALL_RECIPE), IMAGES, "predict_proba", {"random_state": [1, 2]}),
+]
+# A descriptor or an encoder with no case of its own gets its defaults. A network needs weights.
+_COVERED = {fv.DeepTokens, *(type(case[0]) for case in CASES)}
+CASES += [
+    (kind(), given, "transform", None)
+    for kinds, given in ((DESCRIPTORS, IMAGES), (ENCODERS, SETS))
+    for kind in kinds
+    if kind not in _COVERED
 ]
 NAMES = [type(case[0]).__name__ for case in CASES]
 WITHOUT_DATA = [

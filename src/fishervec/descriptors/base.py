@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fishervec.data.images import ImageLike, as_images, read_image
+from fishervec.data.images import ImageLike, as_images, check_pixels, read_image
 from fishervec.data.parts import Part
 from fishervec.data.raster import Pixels
 from fishervec.data.reader import ImageReader
@@ -52,7 +52,7 @@ class Descriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  # ty
     uses_color: ClassVar[bool] = False  # and is left out for grey images
     is_dear: ClassVar[bool] = False  # to compute, against the memory that its sets take
     batch_size = 1  # images that are best described together
-    pixels: int | None
+    pixels: int | None = None  # that an image is brought to first
 
     @property
     def sees_color(self) -> bool:
@@ -115,6 +115,10 @@ class Descriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  # ty
         return DescriptorSet(
             *(np.empty((0, size), np.float32) for size in (self.dimension, POSITION_SIZE))
         )
+
+    def _check_settings(self) -> None:
+        if self.pixels is not None:
+            check_pixels(self.pixels)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

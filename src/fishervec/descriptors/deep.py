@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from fishervec.checks import check_kind, check_list, check_real, check_whole
-from fishervec.data.images import ImageLike, check_pixels, to_rgb
+from fishervec.checks import check_kind, check_list, check_whole
+from fishervec.data.images import ImageLike, to_rgb
 from fishervec.data.raster import Raster
 from fishervec.data.resizing import resize
 from fishervec.descriptors.base import Batch, Descriptor, Member
+from fishervec.descriptors.grid import check_scales
 from fishervec.descriptors.layout import Block, Grid, PatchSize, find_positions
 from fishervec.descriptors.network import Network, open_network
 from fishervec.descriptors.sets import DescriptorSet
@@ -20,7 +21,7 @@ from fishervec.errors import InputError
 
 MAX_TOKENS = 16_384  # of one image at one scale: attention takes the square of their number
 
-_MOST_LAYERS = _MOST_SCALES = 16
+_MOST_LAYERS = 16
 
 
 class DeepTokens(Descriptor):
@@ -129,21 +130,15 @@ class DeepTokens(Descriptor):
             yield DescriptorSet(values, positions)
 
     def _check_settings(self) -> None:
-        check_kind(
-            "model",
-            os.fspath(self.model) if isinstance(self.model, os.PathLike) else self.model,
-            str,
-        )
+        super()._check_settings()
+        if not isinstance(self.model, os.PathLike):
+            check_kind("model", self.model, str)
         check_kind("revision", self.revision or "", str)
         check_list("layers", self.layers, _MOST_LAYERS)
         for layer in self.layers:
             check_whole("each of layers", layer, -1000, 1000)
-        check_list("scales", self.scales, _MOST_SCALES)
-        for scale in self.scales:
-            check_real("each of scales", scale, 1, 256)
+        check_scales(self.scales)
         check_whole("batch_size", self.batch_size, 1, 4096)
-        if self.pixels is not None:
-            check_pixels(self.pixels)
 
     def _prepare(self) -> None:
         check_kind("the hash of the weights", self.digest_, str)

@@ -8,13 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from fishervec.checks import check_list, check_real, check_whole
-from fishervec.data.images import (
-    ImageLike,
-    check_pixels,
-    read_image,
-    to_grey,
-    to_rgb,
-)
+from fishervec.data.images import ImageLike, read_image, to_grey, to_rgb
 from fishervec.data.raster import Pixels
 from fishervec.descriptors.base import Descriptor, Member
 from fishervec.descriptors.layout import (
@@ -80,12 +74,15 @@ class GridDescriptor(Descriptor):
                 yield DescriptorSet(values, positions)
 
     def _check_settings(self) -> None:
+        super()._check_settings()
         check_whole("step", self.step, 1, MAX_LENGTH)
-        check_list("scales", self.scales, MAX_SCALES)
-        for scale in self.scales:
-            check_real("each of scales", scale, 1, 256)
-        if self.pixels is not None:
-            check_pixels(self.pixels)
+        check_scales(self.scales)
+
+
+def check_scales(scales: Sequence[float]) -> None:
+    check_list("scales", scales, MAX_SCALES)
+    for scale in scales:
+        check_real("each of scales", scale, 1, 256)
 
 
 def check_sizes(name: str, sizes: Sequence[int]) -> None:
