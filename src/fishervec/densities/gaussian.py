@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -37,6 +38,7 @@ MAX_COMPONENTS = 65_536
 Values = ArrayLike | DescriptorSet
 
 
+@dataclass(eq=False, repr=False)
 class GaussianVocabulary(DensityMixin, Component):
     """A mixture of diagonal Gaussians, fitted by EM on a bounded, seeded sample.
 
@@ -72,28 +74,16 @@ class GaussianVocabulary(DensityMixin, Component):
     _learnt = ("weights_", "means_", "variances_", "n_iter_", "n_samples_seen_")
     _is_tied: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        n_components: int = 64,
-        *,
-        init: str = "k-means++",
-        max_iter: int = 20,
-        tol: float = 1e-3,
-        variance_floor: float = 0.01,
-        max_samples: int = 256_000,
-        passes: int = 0,
-        random_state: RandomState = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_components = n_components
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.variance_floor = variance_floor
-        self.max_samples = max_samples
-        self.passes = passes
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_components: int = 64
+    _: KW_ONLY
+    init: str = "k-means++"
+    max_iter: int = 20
+    tol: float = 1e-3
+    variance_floor: float = 0.01
+    max_samples: int = 256_000
+    passes: int = 0
+    random_state: RandomState = 0
+    n_jobs: int | None = -1
 
     @classmethod
     def from_parameters(cls, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> Self:

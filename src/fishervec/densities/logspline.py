@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ _DIGITS = 1e-10  # the least range, as a share of the values
 _FARTHEST = 1e8
 
 
+@dataclass(eq=False, repr=False)
 class Logspline(DensityMixin, Component):
     """Estimate the density of one variable, as the exponential of a natural cubic spline.
 
@@ -60,20 +62,12 @@ class Logspline(DensityMixin, Component):
 
     _learnt = ("knots_", "coef_")
 
-    def __init__(
-        self,
-        knots: int | Sequence[float] | None = None,
-        *,
-        delete: bool = True,
-        penalty: float | None = None,
-        lower: float = -math.inf,
-        upper: float = math.inf,
-    ) -> None:
-        self.knots = knots
-        self.delete = delete
-        self.penalty = penalty
-        self.lower = lower
-        self.upper = upper
+    knots: int | Sequence[float] | None = None
+    _: KW_ONLY
+    delete: bool = True
+    penalty: float | None = None
+    lower: float = -math.inf
+    upper: float = math.inf
 
     @classmethod
     def from_parameters(cls, knots: ArrayLike, coef: ArrayLike, **settings: Any) -> Self:

@@ -1,6 +1,7 @@
 """Local RGB statistics."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 from fishervec.descriptors.grid import GridDescriptor, RowWriter, check_sizes
@@ -10,6 +11,7 @@ from fishervec.kernels.compiler import Floats
 from fishervec.kernels.grids import Table, new_cells
 
 
+@dataclass(eq=False, repr=False)
 class ColorStatistics(GridDescriptor):
     """Means and standard deviations of red, green and blue on regular grids: 96 values a patch.
 
@@ -30,18 +32,11 @@ class ColorStatistics(GridDescriptor):
 
     uses_color = True
 
-    def __init__(
-        self,
-        step: int = 6,
-        cell_sizes: Sequence[int] = (3, 6, 12),
-        *,
-        scales: Sequence[float] = (1,),
-        pixels: int | None = None,
-    ) -> None:
-        self.step = step
-        self.cell_sizes = cell_sizes
-        self.scales = scales
-        self.pixels = pixels
+    step: int = 6
+    cell_sizes: Sequence[int] = (3, 6, 12)
+    _: KW_ONLY
+    scales: Sequence[float] = (1,)
+    pixels: int | None = None
 
     @property
     def dimension(self) -> int:

@@ -4,6 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ MAX_TOKENS = 16_384  # of one image at one scale: attention takes the square of 
 _MOST_LAYERS = 16
 
 
+@dataclass(eq=False, repr=False)
 class DeepTokens(Descriptor):
     """One token for each patch of an image, from a pretrained network. It needs the extra ``deep``.
 
@@ -60,26 +62,15 @@ class DeepTokens(Descriptor):
     _learnt = ("digest_", "commit_", "width_")
     is_dear = True
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] = "facebook/dinov2-small",
-        *,
-        revision: str | None = None,
-        layers: Sequence[int] = (-1,),
-        scales: Sequence[float] = (1,),
-        pixels: int | None = None,
-        batch_size: int = 8,
-        device: str | None = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.model = model
-        self.revision = revision
-        self.layers = layers
-        self.scales = scales
-        self.pixels = pixels
-        self.batch_size = batch_size
-        self.device = device
-        self.n_jobs = n_jobs
+    model: str | os.PathLike[str] = "facebook/dinov2-small"
+    _: KW_ONLY
+    revision: str | None = None
+    layers: Sequence[int] = (-1,)
+    scales: Sequence[float] = (1,)
+    pixels: int | None = None
+    batch_size: int = 8
+    device: str | None = None
+    n_jobs: int | None = -1
 
     @property
     def sees_color(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Self
 
@@ -26,6 +27,7 @@ from fishervec.storage.component import RandomState, make_rng
 _SAMPLING_STEPS = (7, 3, 1)
 
 
+@dataclass(eq=False, repr=False)
 class IcaFilters(PixelPatches):
     """The responses of filters learnt from grey patches by PCA and FastICA.
 
@@ -62,28 +64,16 @@ class IcaFilters(PixelPatches):
     _learnt = ("filters_", "offsets_", "normalized_")
     _tile_rows = ROWS
 
-    def __init__(
-        self,
-        n_filters: int = 256,
-        *,
-        size: int = 16,
-        step: int = 1,
-        normalize: bool = False,
-        scales: Sequence[float] = (1,),
-        noise: float = 0.02,
-        pixels: int | None = None,
-        n_patches: int = 40_000,
-        max_iter: int = 100,
-        random_state: RandomState = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        super().__init__(step, size, scales, noise=noise, pixels=pixels)
-        self.n_filters = n_filters
-        self.normalize = normalize
-        self.n_patches = n_patches
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_filters: int = 256
+    _: KW_ONLY
+    size: int = 16
+    step: int = 1
+    normalize: bool = False
+    scales: Sequence[float] = (1,)
+    n_patches: int = 40_000
+    max_iter: int = 100
+    random_state: RandomState = 0
+    n_jobs: int | None = -1
 
     @property
     def dimension(self) -> int:

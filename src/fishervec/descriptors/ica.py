@@ -1,6 +1,7 @@
 """Independent component analysis: a projection whose outputs are as independent as can be."""
 
 import functools
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ _MOMENTUM = 0.9
 _BLOCK_ROWS = 2048
 
 
+@dataclass(eq=False, repr=False)
 class Ica(Pca):
     """Whitening on ``n_components`` principal directions, then a rotation by FastICA.
 
@@ -28,17 +30,9 @@ class Ica(Pca):
     directions, the last outputs are 0.
     """
 
-    def __init__(
-        self,
-        n_components: int = 64,
-        *,
-        max_iter: int = 100,
-        random_state: RandomState = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        super().__init__(n_components, n_jobs=n_jobs)
-        self.max_iter = max_iter
-        self.random_state = random_state
+    _: KW_ONLY
+    max_iter: int = 100
+    random_state: RandomState = 0
 
     @single_threaded_blas()
     def fit(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Self:

@@ -1,6 +1,7 @@
 """Pixel patches, contrast-normalised or as they are."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 from fishervec.checks import check_real, check_whole
@@ -11,6 +12,7 @@ from fishervec.kernels.grids import Table
 from fishervec.kernels.patches import patch_copier, patch_writer
 
 
+@dataclass(eq=False, repr=False)
 class PixelPatches(GridDescriptor):
     """Small grey patches with their brightness and contrast set apart: size² + 2 values each.
 
@@ -31,20 +33,12 @@ class PixelPatches(GridDescriptor):
         Bring each image to about this many pixels first.
     """
 
-    def __init__(
-        self,
-        step: int = 3,
-        size: int = 8,
-        scales: Sequence[float] = (1, 2),
-        *,
-        noise: float = 0.02,
-        pixels: int | None = None,
-    ) -> None:
-        self.step = step
-        self.size = size
-        self.scales = scales
-        self.noise = noise
-        self.pixels = pixels
+    step: int = 3
+    size: int = 8
+    scales: Sequence[float] = (1, 2)
+    _: KW_ONLY
+    noise: float = 0.02
+    pixels: int | None = None
 
     @property
     def dimension(self) -> int:

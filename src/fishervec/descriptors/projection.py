@@ -1,5 +1,6 @@
 """Principal component analysis of descriptors, with their positions appended."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,14 +20,15 @@ _NOISE = 1e-12  # a direction with less of the largest variance than this holds 
 _FAR = 30  # deviations from the origin
 
 
+@dataclass(eq=False, repr=False)
 class Pca(Component):
     """An orthogonal projection on the ``n_components`` directions of most variance."""
 
     _learnt = ("mean_", "components_", "variances_")
 
-    def __init__(self, n_components: int = 64, *, n_jobs: int | None = -1) -> None:
-        self.n_components = n_components
-        self.n_jobs = n_jobs
+    n_components: int = 64
+    _: KW_ONLY
+    n_jobs: int | None = -1
 
     @single_threaded_blas()
     def fit(self, values: NDArray[Any], weights: NDArray[Any] | None = None) -> Self:

@@ -1,6 +1,7 @@
 """Dense SIFT and RootSIFT."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 from fishervec.checks import check_flag, check_real
@@ -11,6 +12,7 @@ from fishervec.kernels.compiler import Floats
 from fishervec.kernels.grids import SIDE, Table, new_cells
 
 
+@dataclass(eq=False, repr=False)
 class DenseSift(GridDescriptor):
     """Histograms of gradient orientations on regular grids: 128 values a patch.
 
@@ -33,22 +35,13 @@ class DenseSift(GridDescriptor):
         Bring each image to about this many pixels first.
     """
 
-    def __init__(
-        self,
-        step: int = 4,
-        bin_sizes: Sequence[int] = (4, 6, 8),
-        *,
-        root: bool = True,
-        smoothing: float = 1 / 6,
-        scales: Sequence[float] = (1,),
-        pixels: int | None = None,
-    ) -> None:
-        self.step = step
-        self.bin_sizes = bin_sizes
-        self.root = root
-        self.smoothing = smoothing
-        self.scales = scales
-        self.pixels = pixels
+    step: int = 4
+    bin_sizes: Sequence[int] = (4, 6, 8)
+    _: KW_ONLY
+    root: bool = True
+    smoothing: float = 1 / 6
+    scales: Sequence[float] = (1,)
+    pixels: int | None = None
 
     @property
     def dimension(self) -> int:

@@ -1,7 +1,7 @@
 """Supervised signatures: one for each class, on the universal vocabulary joined with its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from itertools import compress
 from typing import Any, Self
 
@@ -139,6 +139,7 @@ def hold(rows: Iterable[Sequence[AssignedSet]], count: int) -> list[tuple[Assign
     return list(zip(*held, strict=True))
 
 
+@dataclass(eq=False, repr=False)
 class PerClassEncoder(Component):
     """Give each set one signature for each class: the supervised systems of the 2007 paper.
 
@@ -167,22 +168,13 @@ class PerClassEncoder(Component):
 
     _learnt = ("classes_", "encoder_", "vocabularies_")
 
-    def __init__(
-        self,
-        encoder: VocabularyEncoder,
-        *,
-        relevance: float = 10,
-        iterations: int = 2,
-        folds: int = 5,
-        random_state: RandomState = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.encoder = encoder
-        self.relevance = relevance
-        self.iterations = iterations
-        self.folds = folds
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    encoder: VocabularyEncoder
+    _: KW_ONLY
+    relevance: float = 10
+    iterations: int = 2
+    folds: int = 5
+    random_state: RandomState = 0
+    n_jobs: int | None = -1
 
     def fit(self, sets: Iterable[SetLike], labels: Any) -> Self:
         """Learn the vocabularies from (T, D) sets, and labels as `ImageClassifier` takes them."""
