@@ -2,9 +2,33 @@
 
 import numpy as np
 
+from fishervec.checks import check_real, check_whole
+from fishervec.densities.em import expect
 from fishervec.densities.statistics import Statistics
+from fishervec.descriptors.sets import DescriptorSet
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import Mixture
+
+
+def adapt(
+    prior: Mixture,
+    sample: DescriptorSet,
+    relevance: float,
+    iterations: int,
+    floor: Doubles,
+    n_jobs: int | None,
+) -> Mixture:
+    """Run EM from the prior, which stays fixed."""
+    mixture = prior
+    for _ in range(iterations if len(sample) else 0):
+        statistics = expect(mixture, sample, n_jobs)
+        mixture = maximize_posterior(prior, mixture, statistics, relevance, floor)
+    return mixture
+
+
+def check_adaptation(relevance: float, iterations: int) -> None:
+    check_real("relevance", relevance, 1e-6, 1e12)
+    check_whole("iterations", iterations, 1, 1000)
 
 
 def maximize_posterior(

@@ -1,10 +1,8 @@
 """The visual vocabulary: a Gaussian mixture with diagonal covariances."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,21 +10,15 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fishervec.checks import check_array, check_choice, check_features, check_real, check_whole
-from fishervec.densities.adaptation import least_variances, maximize_posterior
+from fishervec.densities.adaptation import adapt, check_adaptation, least_variances
+from fishervec.densities.assignment import likeliest_of, log_densities_of, posteriors_of
 from fishervec.densities.em import Corpus, expect, maximize
 from fishervec.densities.seeding import STARTS, Seeding
-from fishervec.densities.statistics import (
-    LIKELIHOOD_ONLY,
-    Counting,
-    Statistics,
-    find_posteriors,
-    localize,
-    pairs_of,
-)
+from fishervec.densities.statistics import LIKELIHOOD_ONLY, Counting, Statistics
 from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, as_rows, split
 from fishervec.errors import InputError
-from fishervec.execution import cut, map_ordered
-from fishervec.kernels.compiler import Doubles, Floats
+from fishervec.execution import cut
+from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import Mixture, PackedMixture, pack_mixture
 from fishervec.storage.component import Component, RandomState, make_rng
 
@@ -112,12 +104,8 @@ class GaussianVocabulary(DensityMixin, Component):
         other.weights_ = self.weights_ / self.weights_.sum()
         other.means_, other.covariances_ = self.means_.copy(), self.variances_.copy()
         other.precisions_, other.precisions_cholesky_ = 1 / self.variances_, self.variances_**-0.5
-        other.n_features_in_, other.n_iter_, other.converged_ = (
-            self.n_features_in_,
-            self.n_iter_,
-            True,
-        )
-        other.lower_bound_ = -math.inf
+        other.n_features_in_, other.n_iter_ = self.n_features_in_, self.n_iter_
+        other.converged_, other.lower_bound_ = True, -math.inf
         return other
 
     def fit(self, X: Values, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -176,11 +164,8 @@ class GaussianVocabulary(DensityMixin, Component):
         """
         check_adaptation(relevance, iterations)
         sample = self._draw_sample(self._read(X), make_rng(self.random_state))
-        prior = mixture = self.mixture
-        floor = least_variances(prior, self.variance_floor)
-        for _ in range(iterations if len(sample) else 0):
-            statistics = expect(mixture, sample, self.n_jobs)
-            mixture = maximize_posterior(prior, mixture, statistics, relevance, floor)
+        floor = least_variances(self.mixture, self.variance_floor)
+        mixture = adapt(self.mixture, sample, relevance, iterations, floor, self.n_jobs)
         return type(self)(**self.get_params())._adopt(mixture, int(iterations))
 
     @property
@@ -198,31 +183,15 @@ class GaussianVocabulary(DensityMixin, Component):
 
     def predict_proba(self, X: ArrayLike) -> Doubles:
         """Return each component's posterior, of shape (n, K). Those below 1e-12 are 0."""
-        values = self._read(X).values
-        posteriors = np.zeros((len(values), len(self.weights_)))
-        for rows, components, shares in self._posteriors(values, Counting(1e-12, self._is_tied)):
-            posteriors[rows, components] = shares
-        posteriors /= posteriors.sum(axis=1, keepdims=True)
-        return posteriors
+        return posteriors_of(self._read(X).values, self.packed, self._is_tied, self.n_jobs)
 
     def predict(self, X: ArrayLike) -> NDArray[np.intp]:
         """Return each row's likeliest component."""
-        values = self._read(X).values
-        best = np.full(len(values), len(self.weights_))
-        for rows, components, _ in self._posteriors(values, Counting(0, hard=True)):
-            np.minimum.at(best, rows, components)  # of equals, the first
-        return best
+        return likeliest_of(self._read(X).values, self.packed, self.n_jobs)
 
     def score_samples(self, X: ArrayLike) -> Doubles:
         """Return log p(x) for each row of ``X``."""
-
-        def score_block(block: DescriptorSet) -> Floats:
-            log_densities = np.empty(len(block), np.float32)
-            Statistics.zeros(self.packed, LIKELIHOOD_ONLY).add(block.values, None, log_densities)
-            return log_densities
-
-        blocks = list(split(self._read(X).values))
-        return np.concatenate([np.empty(0), *map_ordered(score_block, blocks, self.n_jobs)])
+        return log_densities_of(self._read(X).values, self.packed, self.n_jobs)
 
     def score(self, X: Values, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of log p(x) over the rows of ``X``."""
@@ -232,9 +201,8 @@ class GaussianVocabulary(DensityMixin, Component):
     def bic(self, X: Values) -> float:
         """Return the Bayesian information criterion. Lower is better."""
         log_likelihood, count = self._likelihood(X)
-        return (2 * self.means_.size + len(self.weights_) - 1) * math.log(
-            count
-        ) - 2 * log_likelihood
+        parameters = 2 * self.means_.size + len(self.weights_) - 1
+        return parameters * math.log(count) - 2 * log_likelihood
 
     def sample(
         self, n_samples: int = 1, random_state: RandomState = None
@@ -259,21 +227,6 @@ class GaussianVocabulary(DensityMixin, Component):
         if not sums.total:
             raise InputError("there are no descriptors to score")
         return sums.log_likelihood, float(sums.total)
-
-    def _posteriors(
-        self, values: NDArray[Any], counting: Counting
-    ) -> Iterator[tuple[Any, Any, Floats]]:
-        def find(start: int) -> list[tuple[Any, Any, Floats]]:
-            block, found = values[start : start + BLOCK_ROWS], []
-            for rows, part, mixture in localize(block, self.packed):
-                listed = find_posteriors(part, mixture, counting)[0]
-                within, components = pairs_of(listed)
-                found.append((start + np.arange(len(block))[rows][within], components, listed[2]))
-            return found
-
-        return chain.from_iterable(
-            map_ordered(find, range(0, len(values), BLOCK_ROWS), self.n_jobs)
-        )
 
     def _draw_sample(self, given: DescriptorSet, rng: np.random.Generator) -> DescriptorSet:
         if given.weights is not None:
@@ -317,8 +270,3 @@ class Codebook(GaussianVocabulary):
     """K-means: weights and variances are all equal, and a descriptor goes to the nearest mean."""
 
     _is_tied = True
-
-
-def check_adaptation(relevance: float, iterations: int) -> None:
-    check_real("relevance", relevance, 1e-6, 1e12)
-    check_whole("iterations", iterations, 1, 1000)

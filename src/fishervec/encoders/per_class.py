@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_whole
 from fishervec.data.folds import Folds, assign_folds
 from fishervec.data.labels import Targets, as_classes, read_labels
+from fishervec.densities.adaptation import check_adaptation
 from fishervec.densities.assignment import Assigned, assign
-from fishervec.densities.gaussian import GaussianVocabulary, check_adaptation
+from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.joined import add_joined, join
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.mapping import map_sets
