@@ -7,11 +7,7 @@ p(x). So the universal half's densities are computed once, and serve every class
 import numpy as np
 
 from fishervec.densities.assignment import Assigned
-from fishervec.densities.statistics import (
-    Statistics,
-    as_floats,
-    as_weights,
-)
+from fishervec.densities.statistics import Statistics, as_floats, as_weights
 from fishervec.kernels.mixture import Mixture
 from fishervec.kernels.posteriors import add_listed
 

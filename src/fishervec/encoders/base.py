@@ -3,11 +3,10 @@
 import math
 import operator
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,7 @@ from fishervec.descriptors.projection import Pca
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.descriptors.sets import DescriptorSet, SetLike, Sets, as_sets, in_batches, split
 from fishervec.encoders.batches import encode_all
-from fishervec.encoders.pyramid import Levels, Pyramid
+from fishervec.encoders.pyramid import Levels, Pyramid, Sums
 from fishervec.encoders.statistics import SetStatistics
 from fishervec.errors import InputError
 from fishervec.kernels.compiler import Doubles, Floats
@@ -30,16 +29,7 @@ from fishervec.storage.model_file import checksum_of
 
 MAX_SIGNATURE = 2**28  # values
 
-
-class Additive(Protocol):
-    total: float
-
-    def __iadd__(self, other: Any, /) -> Self: ...
-
-
-Part = TypeVar("Part")
 Weigher = Callable[[DescriptorSet], Floats]
-Sums = TypeVar("Sums", bound=Additive)
 
 
 @dataclass(eq=False, repr=False)
@@ -70,8 +60,8 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         """Learn the density from a sample of projected descriptors."""
 
     @abstractmethod
-    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Sums]:
-        """Return the statistics of one set, by cell of the pyramid."""
+    def _zeros(self) -> Sums:
+        """Return the statistics of an empty set."""
 
     @abstractmethod
     def write_cell(self, sums: Sums, out: Floats) -> None:
@@ -120,9 +110,10 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         self._make_ready()
         if not isinstance(sets, Iterator):
             return encode_all(self, as_sets(sets))
-        parts: list[Floats] = []
+        parts, done = [], 0
         for batch in in_batches(sets):
-            parts.append(encode_all(self, batch, len(parts) and len(parts) * len(parts[0])))
+            parts.append(encode_all(self, batch, done))
+            done += len(batch)
         return np.vstack(parts)
 
     def statistics(self, piece: SetLike) -> SetStatistics:
@@ -157,13 +148,15 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
         """The arguments of `normalize` for a cell."""
         return float(self.power), 0, bool(self.l2)
 
+    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Sums]:
+        """Return the statistics of one set, by cell of the pyramid."""
+        return self._pyramid.pool(
+            self.pieces(blocks), self._zeros, lambda sums, part: sums.add(part.values, part.weights)
+        )
+
     def encode(self, blocks: Iterable[DescriptorSet], out: Floats) -> None:
         """Write the signature of one set, given in blocks, into ``out``."""
         self.write(self.measure(blocks), out)
-
-    def encoded(self, blocks: Iterable[DescriptorSet]) -> Floats:
-        self.encode(blocks, out := np.empty(self.n_features_out_, np.float32))
-        return out
 
     def pieces(self, blocks: Iterable[DescriptorSet]) -> Iterator[tuple[int, DescriptorSet]]:
         """Yield what the density models, with the piece of the pyramid that it lies in."""
@@ -178,23 +171,6 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
     def features(self, block: DescriptorSet) -> DescriptorSet:
         """Return what the density models."""
         return self._features(block, self.projection_)
-
-    def pool(
-        self,
-        parts: Iterable[tuple[int, Part]],
-        zeros: Callable[[], Sums],
-        add: Callable[[Sums, Part], None],
-    ) -> dict[int, Sums]:
-        """Add up the statistics of each cell of the pyramid that holds anything."""
-        cells = pieces = defaultdict[int, Sums](zeros)
-        for piece, part in parts:
-            add(pieces[piece], part)
-        if self._pyramid.n_cells > 1:
-            cells = defaultdict(zeros)
-            for piece, sums in pieces.items():
-                for cell in self._pyramid.cells_of(piece):
-                    cells[cell] += sums  # type: ignore[operator]
-        return {cell: sums for cell, sums in cells.items() if sums.total}
 
     def write(
         self,

@@ -1,5 +1,6 @@
 """Encoding a list of sets, in which a run of small ones costs one call."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from fishervec.data.images import is_path
 from fishervec.descriptors.mapping import map_sets
-from fishervec.descriptors.sets import BLOCK_ROWS, LazySets, Sets, split
+from fishervec.descriptors.sets import BLOCK_ROWS, Blocks, LazySets, Sets, split
 from fishervec.errors import naming
 from fishervec.execution import count_threads, current_cluster, cut, map_ordered
 from fishervec.kernels.compiler import Floats
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _PLAIN = (np.ndarray, np.memmap)
 _SMALL = 2**15  # values, up to which copying a set costs less than calling for it
 _RUN = 2**17  # values
+# Far longer than the tasks of `task_size`, because a run cannot reach beyond its task.
 _TASKS_PER_THREAD, _LONGEST_TASK = 8, 4096
 
 
@@ -27,26 +29,24 @@ def encode_all(encoder: "SetEncoder[Any]", sets: Sets, first: int = 0) -> Floats
     # To send an array to a worker takes longer than to encode it here.
     is_sent = current_cluster.get() and not first and len(sets) and is_path(sets[0])
     if isinstance(sets, LazySets) or is_sent:
-        each = map_sets(lambda _, blocks: encoder.encoded(blocks), sets, encoder.n_jobs)
+        each = map_sets(partial(_encode_blocks, encoder), sets, encoder.n_jobs)
         for row, signature in enumerate(each):
             out[row] = signature
         return out
     count = len(sets)
     size = min(count // (count_threads(encoder.n_jobs) * _TASKS_PER_THREAD) + 1, _LONGEST_TASK)
-    tasks = cut(count, size)
-    list(
-        map_ordered(
-            lambda task: _encode_some(encoder, sets, task, first, out),
-            tasks,
-            encoder.n_jobs,
-            "Encoding",
-        )
-    )
+    work = partial(_encode_some, encoder, sets, first, out)
+    list(map_ordered(work, cut(count, size), encoder.n_jobs, "Encoding"))
+    return out
+
+
+def _encode_blocks(encoder: "SetEncoder[Any]", _: int, blocks: Blocks) -> Floats:
+    encoder.encode(blocks, out := np.empty(encoder.n_features_out_, np.float32))
     return out
 
 
 def _encode_some(
-    encoder: "SetEncoder[Any]", sets: Sets, task: range, first: int, out: Floats
+    encoder: "SetEncoder[Any]", sets: Sets, first: int, out: Floats, task: range
 ) -> None:
     run: list[NDArray[Any]] = []
     kind, held, longest = None, 0, BLOCK_ROWS * encoder.takes_runs

@@ -19,13 +19,7 @@ from fishervec.densities.gaussian import GaussianVocabulary
 from fishervec.densities.joined import add_joined, join
 from fishervec.densities.statistics import Statistics
 from fishervec.descriptors.mapping import map_sets
-from fishervec.descriptors.sets import (
-    DescriptorSet,
-    SetLike,
-    as_set,
-    as_sets,
-    concatenate,
-)
+from fishervec.descriptors.sets import DescriptorSet, SetLike, as_set, as_sets, concatenate
 from fishervec.encoders.base import Weigher
 from fishervec.encoders.vlad import Vlad
 from fishervec.encoders.vocabulary import VocabularyEncoder
@@ -63,16 +57,19 @@ class ClassEncoder:
         ).write
 
     def encode(self, assigned: AssignedSet, out: Floats) -> None:
-        self.write(self._encoder.pool(assigned, self._zeros, add_joined), out)
+        self.write(self._pool(assigned), out)
 
     def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
-        return self._encoder.pool(assign_set(self._encoder, blocks), self._zeros, add_joined)
+        return self._pool(assign_set(self._encoder, blocks))
 
     def write(self, pooled: dict[int, Statistics], out: Floats) -> None:
         self._encoder.write(pooled, out, self.write_cell)
 
     def term_weigher(self, multipliers: Doubles, total: float) -> Weigher:
         return self._encoder.term_weigher(multipliers, total, self._adapted)
+
+    def _pool(self, assigned: AssignedSet) -> dict[int, Statistics]:
+        return self._encoder._pyramid.pool(assigned, self._zeros, add_joined)
 
     def _zeros(self) -> Statistics:
         return Statistics.zeros(self._adapted.packed, self._encoder.counting, halves=2)

@@ -1,9 +1,10 @@
-"""Spatial pyramids: which cells each descriptor falls in."""
+"""Spatial pyramids: which cells each descriptor falls in, and the sums of each cell."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,18 @@ from fishervec.checks import as_array, check_list, check_whole
 from fishervec.errors import InputError
 
 Levels = Sequence[Sequence[int]]  # (rows, columns) for each level
+
+
+class Additive(Protocol):
+    total: float
+
+    def add(self, values: NDArray[Any], weights: NDArray[Any] | None, /) -> None: ...
+
+    def __iadd__(self, other: Any, /) -> Self: ...
+
+
+Part = TypeVar("Part")
+Sums = TypeVar("Sums", bound=Additive)
 
 
 class Pyramid:
@@ -60,6 +73,23 @@ class Pyramid:
         for rows, columns in self._levels:
             yield first + int(self._tops[row] * rows) * columns + int(self._lefts[column] * columns)
             first += rows * columns
+
+    def pool(
+        self,
+        parts: Iterable[tuple[int, Part]],
+        zeros: Callable[[], Sums],
+        add: Callable[[Sums, Part], None],
+    ) -> dict[int, Sums]:
+        """Add each part to its piece. Return the statistics of each cell that holds anything."""
+        cells = pieces = defaultdict[int, Sums](zeros)
+        for piece, part in parts:
+            add(pieces[piece], part)
+        if self.n_cells > 1:
+            cells = defaultdict(zeros)
+            for piece, sums in pieces.items():
+                for cell in self.cells_of(piece):
+                    cells[cell] += sums  # type: ignore[operator]
+        return {cell: sums for cell, sums in cells.items() if sums.total}
 
     @functools.cached_property
     def _borders(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -1,7 +1,6 @@
 """Nonparametric Fisher vectors: Le Borgne and Muñoz Fuentes 2011."""
 
 import functools
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -83,13 +82,6 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
     ica: bool = False
     max_samples: int = 50_000
 
-    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, CellStatistics]:
-        return self.pool(
-            self.pieces(blocks),
-            lambda: CellStatistics(self._packed, self.knots_.shape, self.basis == "binary"),
-            lambda sums, part: sums.add(part.values, part.weights),
-        )
-
     def term_weigher(self, multipliers: Doubles, total: float) -> Weigher:
         weights = multipliers.reshape(self._gain.shape) * self._gain / total
         first = int(self._has_linear_term)
@@ -116,6 +108,9 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
     @property
     def _measuring(self) -> object:
         return self.basis == "binary"
+
+    def _zeros(self) -> CellStatistics:
+        return CellStatistics(self._packed, self.knots_.shape, self.basis == "binary")
 
     def _new_projection(self, dimension: int, rng: np.random.Generator) -> Pca | None:
         if not self.ica:

@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Protocol, Self, cast
 
@@ -74,13 +73,6 @@ class VocabularyEncoder(SetEncoder[Statistics]):
         encoder._prepare()
         return encoder
 
-    def measure(self, blocks: Iterable[DescriptorSet]) -> dict[int, Statistics]:
-        return self.pool(
-            self.pieces(blocks),
-            lambda: Statistics.zeros(self.vocabulary_.packed, self.counting),
-            lambda sums, part: sums.add(part.values, part.weights),
-        )
-
     def term_weigher(
         self, multipliers: Doubles, total: float, adapted: GaussianVocabulary | None = None
     ) -> Weigher:
@@ -103,10 +95,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
         rows, words = pairs_of(assigned.posteriors)
         order = np.argsort(-assigned.log_densities[rows], kind="stable")
         reached, firsts = np.unique(words[order], return_index=True)
-        best, liking = (
-            np.zeros(self.n_components, np.intp),
-            np.full(self.n_components, -np.inf, "f4"),
-        )
+        best, liking = np.zeros(self.n_words, np.intp), np.full(self.n_words, -np.inf, np.float32)
         best[reached] = rows[order[firsts]]
         liking[reached] = assigned.log_densities[best[reached]]
         return best, liking
@@ -138,6 +127,9 @@ class VocabularyEncoder(SetEncoder[Statistics]):
     @property
     def _measuring(self) -> object:
         return self.counting
+
+    def _zeros(self) -> Statistics:
+        return Statistics.zeros(self.vocabulary_.packed, self.counting)
 
     def _learn(self, sample: DescriptorSet, rng: np.random.Generator, whole: Corpus) -> None:
         vocabulary = self._new_vocabulary().set_params(random_state=int(rng.integers(2**31)))
