@@ -1,6 +1,7 @@
-"""One line in `__init__.pyi` is all that makes a part known."""
+"""The package's names: one line makes a part known, and those in the docs exist."""
 
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -35,6 +36,15 @@ def python(*arguments, **options):
 
 def test_importing_the_package_loads_nothing_heavy():
     assert "numpy" not in python("-c", "import fishervec, sys; print(*sys.modules)").split()
+
+
+def test_each_equation_is_where_the_docs_say():
+    page = (samples.ROOT / "docs/methods.md").read_text("utf-8")
+    section = page.partition("## The equations in the code")[2].partition("\n## ")[0]
+    places = re.findall(r"\| `(\S+)` \| `(\S+)` \|", section)
+    assert places
+    for module, function in places:
+        assert callable(pkgutil.resolve_name(f"fishervec.{module}:{function}"))
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from fishervec.kernels.posteriors import add_listed
 
 
 def join(universal: Mixture, adapted: Mixture) -> Mixture:
+    """The model with the label as a latent variable, for two labels: eq. 16 of the 2007 paper."""
     weights, means, variances = map(np.concatenate, zip(universal, adapted, strict=True))
     return Mixture(weights / 2, means, variances)
 

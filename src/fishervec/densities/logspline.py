@@ -93,7 +93,7 @@ class Logspline(DensityMixin, Component):
         for fit in fits if any(fit.converged for fit in fits) else []:
             kept, coef = knots[fit.kept], fit.heights[1:] - fit.heights[0]
             # Heights that dive across a gap can lose a slowly decaying tail to rounding.
-            if np.isfinite(_normalize(kept, coef, bounds)).all():
+            if np.isfinite(log_density(kept, coef, bounds)).all():
                 self.knots_, self.coef_ = kept, coef
                 self._prepare()
                 return self
@@ -196,14 +196,14 @@ class Logspline(DensityMixin, Component):
     def _prepare(self) -> None:
         check_array("coef", self.coef_, (len(self.knots_) - 1,))
         self._bounds = float(self.lower), float(self.upper)
-        self._spline = _normalize(self.knots_, self.coef_, self._bounds)
+        self._spline = log_density(self.knots_, self.coef_, self._bounds)
         if not np.isfinite(self._spline).all():
             raise InputError("the density has an unbounded tail that does not decay")
         self._distribution = Distribution(self.knots_, self._spline, self._bounds)
 
 
-def _normalize(knots: Doubles, coef: Doubles, bounds: Bounds) -> Doubles:
-    """Return the log-density of eq. 5, as a spline. It is infinite if there is none."""
+def log_density(knots: Doubles, coef: Doubles, bounds: Bounds) -> Doubles:
+    """Return log f, of eq. 5 in the 2011 paper, as a spline. It is infinite if there is none."""
     spline = np.tensordot(coef, splines.natural_basis(knots), 1)
     spline[:, 0] -= integrate(knots, spline, bounds)[0]
     return spline

@@ -92,8 +92,9 @@ class Likelihood:
         for _ in range(_MAX_STEPS):
             expected, centred, weighted = centre_basis(basis, moments)
             covariance = _invert(centred @ weighted.T)
-            step = covariance @ (observed - expected)
-            if (promised := step @ (observed - expected) / 2) < _TOLERANCE:
+            gradient = observed - expected  # eq. 7 of the 2011 paper, divided by n
+            step = covariance @ gradient
+            if (promised := step @ gradient / 2) < _TOLERANCE:
                 break
             trials = (measure(theta + step / 2**halvings) for halvings in range(_MAX_HALVINGS))
             if not (better := next((own for own in trials if own[0] > likelihood), None)):

@@ -22,7 +22,8 @@ _BLOCK = 16_384  # values whose temporaries stay in cache
 def integrate(knots: Doubles, spline: Doubles, bounds: Bounds) -> tuple[float, Doubles]:
     """Return log ∫ exp(spline), and the cells' moments under the density that it makes.
 
-    The first is infinite if an unbounded tail does not decay.
+    The first is the normalising constant C(θ) of the 2011 paper (eq. 6). It is infinite if an
+    unbounded tail does not decay (eq. 4).
     """
     spans = _spans(knots, spline, bounds)
     if not np.isfinite(spans).all():

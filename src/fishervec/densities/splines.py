@@ -1,4 +1,4 @@
-"""Bases of piecewise cubics.
+"""Bases of piecewise cubics. Equations are those of Le Borgne and Muñoz Fuentes 2011.
 
 K knots make K + 1 half-open cells. A basis is an array (functions, cells, 4): in each cell, the
 coefficients of 1, u, u² and u³, where u is measured from the cell's origin. The mean of any such
@@ -77,7 +77,7 @@ def power_basis(knots: Doubles, degree: int, between: bool) -> Doubles:
 
 
 def means_of(basis: Doubles, moments: Doubles) -> Doubles:
-    """Return each function's mean. Both arrays may have a dimension's axis in front."""
+    """Return each function's mean (eq. 8). Both arrays may have a dimension's axis in front."""
     flat = moments[..., : basis.shape[-1]].reshape(*moments.shape[:-2], -1, 1)
     return (basis.reshape(*basis.shape[:-2], -1) @ flat)[..., 0]
 
@@ -94,3 +94,9 @@ def centre_basis(basis: Doubles, moments: Doubles) -> tuple[Doubles, Doubles, Do
     weighted = (centred.swapaxes(-3, -2) @ moments[..., powers + powers[:, None]]).swapaxes(-3, -2)
     shape = (*means.shape, -1)
     return means, centred.reshape(shape), weighted.reshape(shape)
+
+
+def means_and_deviations(basis: Doubles, moments: Doubles) -> tuple[Doubles, Doubles]:
+    """Both are (D, functions). The variances are the diagonal of the Fisher information: eq. 15."""
+    means, centred, weighted = centre_basis(basis, moments)
+    return means, np.sqrt(np.einsum("dfi,dfi->df", centred, weighted).clip(0))

@@ -1,4 +1,4 @@
-"""Fisher vectors on a Gaussian vocabulary."""
+"""Fisher vectors on a Gaussian vocabulary. Equations are those of Perronnin and Dance 2007."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -96,10 +96,11 @@ class FisherVector(VocabularyEncoder):
         )
 
     def _gradient_writer(self, mixture: Mixture) -> GradientWriter:
+        """Eq. 3: each gradient of the log-likelihood, over the root of its Fisher information."""
         normalized, factors = self.normalization == "fisher", []
         for name, information in fisher_information(mixture, self._as_in_2007).items():
             if name in self.gradients:
-                units = 1 if name == "weights" else mixture.variances
+                units = 1 if name == "weights" else mixture.variances  # the 1 / σ of eqs. 10, 11
                 sign = -1 if (name, self.convention) == ("deviations", "scikit-image") else 1
                 factors.append(sign / np.sqrt(units * information**normalized).ravel())
         # Eqs. 12–14 have a factor T, so the paper divides its sums by √T. Later work averages them.

@@ -133,10 +133,10 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
 
     def write_cell(self, sums: CellStatistics, out: Floats) -> None:
         mean, moments = sums.averages()
-        signature = splines.means_of(self._basis, moments)
+        means = splines.means_of(self._basis, moments)
         if self._has_linear_term:
-            signature[:, 0] = mean
-        signature = (signature - self._origin) * self._gain
+            means[:, 0] = mean
+        signature = (means - self._training_means) * self._gain  # eqs. 14 and 16
         if np.abs(signature).max() > _LARGEST:
             raise InputError("the descriptors are too large for a signature in float32")
         out[:] = signature.ravel()
@@ -179,24 +179,19 @@ class SplineFisherVector(SetEncoder[CellStatistics]):
         else:
             degree, between = splines.DEGREES[self.basis], self.support == "between"
             self._basis = splines.power_basis(knots, degree, between)
-        means, deviations = _describe(self._basis, self.moments_)
-        if self._has_linear_term:
-            line = np.stack(np.broadcast_arrays(splines.origins(knots), 1), axis=-1)[:, None]
-            means[:, :1], deviations[:, :1] = _describe(line, self.moments_)
-        self._origin = means * (self.signature != "simple")
-        self._gain = np.ones_like(means)
-        if self.signature == "normalized":
-            # What never varied in training, rounding apart, has no scale and is left out.
-            varies = deviations > _ROUNDING * np.abs(means)
-            if self._has_linear_term:  # its mean may be far from 0
-                varies[:, 0] = deviations[:, 0] > _ROUNDING * np.ptp(knots, axis=1)
-            self._gain = np.divide(1, deviations, np.zeros_like(means), where=varies)
+        self._training_means, self._gain = self._standardization()
         self._packed = pack_knots(knots)
-        self.n_features_out_ = self._with_pyramid(means.size)
+        self.n_features_out_ = self._with_pyramid(self._gain.size)
 
-
-def _describe(basis: Doubles, moments: Doubles) -> tuple[Doubles, Doubles]:
-    """Return the functions' means and deviations."""
-    means, centred, weighted = splines.centre_basis(basis, moments)
-    variances = np.einsum("dfi,dfi->df", centred, weighted)
-    return means, np.sqrt(variances.clip(0))
+    def _standardization(self) -> tuple[Doubles, Doubles]:
+        """Return what is taken from a set's means of the basis, and what they are multiplied by."""
+        means, deviations = splines.means_and_deviations(self._basis, self.moments_)
+        rounding = _ROUNDING * np.abs(means)
+        if self._has_linear_term:
+            line = np.stack(np.broadcast_arrays(splines.origins(self.knots_), 1), axis=-1)[:, None]
+            means[:, :1], deviations[:, :1] = splines.means_and_deviations(line, self.moments_)
+            rounding[:, 0] = _ROUNDING * np.ptp(self.knots_, axis=1)  # its mean may be far from 0
+        if self.signature != "normalized":
+            return means * (self.signature == "centered"), np.ones_like(means)
+        # What never varied in training, rounding apart, has no scale and is left out.
+        return means, np.divide(1, deviations, np.zeros_like(means), where=deviations > rounding)

@@ -48,8 +48,9 @@ class BagOfWords(VocabularyEncoder):
         return components
 
     def cell_writer(self, mixture: Mixture) -> CellWriter:
+        """Σγ / T is the weights' gradient, Σ(γ − w) / T, with w taken as 0."""
         ones = np.ones_like(mixture.weights)
-        return GradientWriter(-1, 0 * ones, ones, of_weights=True)
+        return GradientWriter(exponent=-1, weights=0 * ones, factors=ones, of_weights=True)
 
     def _check_settings(self) -> None:
         super()._check_settings()
