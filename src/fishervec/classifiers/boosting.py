@@ -97,21 +97,21 @@ class SharedBoosting(ClassifierMixin, Classifier):
     def decision_function(self, X: ArrayLike) -> Doubles:
         """Return each class's logit or, as scikit-learn expects of two, the second's log odds."""
         logits = self._checked_logits(X)
-        is_binary = self.label_form_ == "single" and len(self.classes_) == 2
+        is_binary = self._exclusive and len(self.classes_) == 2
         return logits[:, 1] - logits[:, 0] if is_binary else logits
 
     def predict_proba(self, X: ArrayLike) -> Doubles:
         """Return each class's probability, as `ImageClassifier.predict_proba` does."""
-        return probabilities(self._checked_logits(X), self.label_form_ == "single")
+        return probabilities(self._checked_logits(X), self._exclusive)
 
     def predict(self, X: ArrayLike) -> Any:
         """Return labels, in the form in which they were given to `fit`."""
-        chosen = decide(self.predict_proba(X), self.label_form_ == "single")
+        chosen = decide(self.predict_proba(X), self._exclusive)
         return write_labels(chosen, self.classes_, self.label_form_)
 
     def score(self, X: ArrayLike, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose labels are predicted exactly."""
-        chosen = decide(self.predict_proba(X), self.label_form_ == "single")
+        chosen = decide(self.predict_proba(X), self._exclusive)
         truth = read_truth(y, len(chosen), self.classes_, self.label_form_)
         return truth.share_matched(chosen, sample_weight)
 
@@ -165,6 +165,10 @@ class SharedBoosting(ClassifierMixin, Classifier):
     def summary(self) -> list[str]:
         sharing = np.count_nonzero(self.steps_, axis=1).mean()
         return [f"{len(self.steps_):,} stumps", f"each for {sharing:.1f} classes on average"]
+
+    @property
+    def _exclusive(self) -> bool:
+        return self.label_form_ == "single"
 
     def _checked_logits(self, X: ArrayLike) -> Doubles:
         check_is_fitted(self)

@@ -42,8 +42,12 @@ class Raster(NamedTuple):
         """Return one that is quick to read twice, if it is small."""
         if math.prod(self.shape) > STRIP_VALUES:
             return self
-        whole = self.read(ALL, ALL)
-        return self._replace(read=lambda rows, columns: whole[rows, columns])
+        return self._replace(read=from_floats(self.read(ALL, ALL)).read)
+
+
+def from_floats(pixels: Pixels) -> Raster:
+    """``pixels`` is (H, W, 1 or 3), and already in [0, 1]."""
+    return Raster(pixels.shape, lambda rows, columns: pixels[rows, columns])
 
 
 def from_samples(

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from fishervec.data.raster import ALL, STRIP_VALUES, Pixels, Raster
+from fishervec.data.raster import ALL, STRIP_VALUES, Pixels, Raster, from_floats
 from fishervec.kernels.resample import Taps, cubic_taps, plan_resampling, resample
 
 _CLOSE_ENOUGH = 1.15  # resampling blurs, so an area within this factor is left alone
@@ -57,4 +57,4 @@ def _average_blocks(raster: Raster, height: int, width: int) -> Raster:
             means = raster.read(slice(top, bottom), slice(edges[0], edges[-1])).mean(axis=0)
             sums = np.add.reduceat(means, edges[:-1] - edges[0])
             out[row, first : first + together] = sums / np.diff(edges)[:, None]
-    return Raster(out.shape, lambda rows, columns: out[rows, columns])
+    return from_floats(out)

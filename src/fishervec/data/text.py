@@ -10,7 +10,6 @@ MAX_BYTES = 250 * 10**6
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """Read UTF-8, -16 or -32. Older encodings look alike, and a guess would garble labels."""
-    check_bytes(path.stat().st_size, limit)
     with path.open("rb") as file:
         data = file.read(limit + 1)  # a pipe or a device does not know its size
     check_bytes(len(data), limit)

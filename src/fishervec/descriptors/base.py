@@ -49,13 +49,14 @@ class Member(NamedTuple):
 class Descriptor(TransformerMixin, Component, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """From an image to a set of local descriptors with positions."""
 
-    uses_color: ClassVar[bool] = False  # and is left out for grey images
+    uses_color: ClassVar[bool] = False  # so much that it is left out for grey images
     is_dear: ClassVar[bool] = False  # to compute, against the memory that its sets take
     batch_size = 1  # images that are best described together
     pixels: int | None = None  # that an image is brought to first
 
     @property
     def sees_color(self) -> bool:
+        """Whether colour changes its values. It may still serve grey images."""
         return self.uses_color
 
     @property

@@ -8,10 +8,11 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from fishervec.checks import check_kind, check_list, check_whole
 from fishervec.data.images import ImageLike, to_rgb
-from fishervec.data.raster import Raster
+from fishervec.data.raster import from_floats
 from fishervec.data.resizing import resize
 from fishervec.descriptors.base import Batch, Descriptor, Member
 from fishervec.descriptors.grid import check_scales
@@ -91,7 +92,7 @@ class DeepTokens(Descriptor):
 
     def _frozen(self) -> Self:
         # As with the other descriptors, a user need not call `fit`.
-        ready = self if self.__sklearn_is_fitted__() else type(self)(**self.get_params()).fit()
+        ready = self if self.__sklearn_is_fitted__() else clone(self).fit()
         return Descriptor._frozen(ready)
 
     def _open(self, revision: str | None) -> Network:
@@ -164,6 +165,5 @@ def _size(image: Any, scale: float, patch: int) -> tuple[int, ...]:
 
 
 def _stretch(image: Any, height: int, width: int) -> Any:
-    bands = np.atleast_3d(image)
-    resized = resize(Raster(bands.shape, lambda rows, columns: bands[rows, columns]), height, width)
+    resized = resize(from_floats(np.atleast_3d(image)), height, width)
     return to_rgb(resized[..., 0] if image.ndim == 2 else resized)

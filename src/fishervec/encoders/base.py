@@ -84,7 +84,8 @@ class SetEncoder(TransformerMixin, Component, Generic[Sums]):
 
     def fit(self, sets: Iterable[SetLike], y: object = None) -> Self:
         """Learn the projection and the density from a sequence of (T, D) sets."""
-        return self.learn(sets := as_sets(sets), sets)
+        sets = as_sets(sets)
+        return self.learn(sets, whole=sets)
 
     def learn(self, sets: Sets, whole: Sets) -> Self:
         """Fit to ``sets``, which stand for ``whole``. Only full passes read that."""
