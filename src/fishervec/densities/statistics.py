@@ -15,8 +15,10 @@ from fishervec.errors import InputError
 from fishervec.execution import map_ordered
 from fishervec.kernels.cells import PackedKnots
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
-from fishervec.kernels.mixture import BLOCK, FARTHEST, PackedMixture, add_statistics, pack_mixture
+from fishervec.kernels.joints import BLOCK
+from fishervec.kernels.mixture import FARTHEST, PackedMixture, pack_mixture
 from fishervec.kernels.posteriors import Listed, list_posteriors
+from fishervec.kernels.sums import add_statistics
 
 Packed = TypeVar("Packed", PackedMixture, PackedKnots)
 
@@ -99,7 +101,7 @@ class Statistics:
                 own[rows] if len(own) else own for own in (shares, rivals, log_densities)
             )
             self.log_likelihood += add_statistics(
-                part, each, others, *mixture[:5], *self.counting[:2], *sums, logs
+                part, each, others, mixture.tables, *self.counting[:2], *sums, logs
             )
             if len(logs):
                 log_densities[rows] = logs
@@ -161,9 +163,8 @@ def find_posteriors(
     values: Floats, mixture: PackedMixture, counting: Counting
 ) -> tuple[Listed, Floats]:
     """Return the posteriors that matter, and each log p(x), for values from `as_floats`."""
-    centre, scales, _, groups, peaks, _ = mixture
     log_densities = np.empty(len(values), np.float32)
-    listed = list_posteriors(values, centre, scales, groups, peaks, *counting[:2], log_densities)
+    listed = list_posteriors(values, mixture.tables, *counting[:2], log_densities)
     check_likelihood(log_densities.sum(dtype=np.float64))
     return listed, log_densities
 

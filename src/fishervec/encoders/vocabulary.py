@@ -114,7 +114,7 @@ class VocabularyEncoder(SetEncoder[Statistics]):
             values, mixture = as_floats(features.values, packed, len(packed.centre))
         except InputError:
             return False
-        settings: Any = (*mixture[:5], *self.counting[:2], *self._writer, *self.normalizing, out)  # type: ignore[misc]
+        settings: Any = (mixture.tables, *self.counting[:2], *self._writer, *self.normalizing, out)  # type: ignore[misc]
         return math.isfinite(encode_small_sets(values, ends, *settings))
 
     def signature_size(self, components: int) -> int:

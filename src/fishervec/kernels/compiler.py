@@ -51,6 +51,10 @@ _CACHE_FAULTS = (RuntimeError, OSError, EOFError, pickle.UnpicklingError)
 _compiling = fork_safe_lock()
 
 
+def numba_type(annotation: Any) -> Any:
+    return _SCALARS.get(annotation) or get_args(annotation)[1]
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Make a function that Python calls into a kernel that releases the GIL.
 
@@ -60,7 +64,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     @functools.cache
     def compiled() -> Callable[P, R]:
         signature = tuple(
-            _SCALARS.get(parameter.annotation) or get_args(parameter.annotation)[1]
+            numba_type(parameter.annotation)
             for parameter in inspect.signature(function).parameters.values()
         )
         # Numba names its cache files after the function and watches only that function's own

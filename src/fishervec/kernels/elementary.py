@@ -7,6 +7,7 @@ from fishervec.kernels.compiler import step
 from fishervec.kernels.simd import Vector
 
 LN2 = math.log(2)
+HALF_LOG2_E = 0.5 / LN2  # turns a squared distance into bits
 
 
 @step

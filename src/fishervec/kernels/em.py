@@ -16,7 +16,8 @@ from fishervec.kernels.compiler import (
     Sums2,
     kernel,
 )
-from fishervec.kernels.mixture import add_statistics, lay_out_mixture
+from fishervec.kernels.mixture import lay_out_mixture
+from fishervec.kernels.sums import add_statistics
 
 NEGLIGIBLE = 1e-4  # such posteriors move a parameter far less than sampling noise does
 
@@ -110,16 +111,12 @@ def iterate(
     """Run all of EM on a sample too small for threads. Return the number of iterations."""
     previous, nothing = -np.inf, np.empty(0, np.float32)
     for iteration in range(max_iter):
-        centre, scales, shifts, groups, peaks, _ = lay_out_mixture(weights, means, variances, True)
-        counts, first, second = (
-            np.zeros(len(weights)),
-            np.zeros(scales.shape),
-            np.zeros(scales.shape),
-        )
-        mixture, sums = (centre, scales, shifts, groups, peaks), (counts, first, second)
+        mixture = lay_out_mixture(weights, means, variances, True)[0]
+        shape = mixture[1].shape
+        sums = np.zeros(len(weights)), np.zeros(shape), np.zeros(shape)
         cut: Any = np.float32(NEGLIGIBLE)
         likelihood = (
-            add_statistics(values, each, nothing, *mixture, cut, tied, *sums, nothing) / total
+            add_statistics(values, each, nothing, mixture, cut, tied, *sums, nothing) / total
         )
         maximize(weights, means, variances, *sums, total / len(values), floor, tied)
         if abs(likelihood - previous) < tol:

@@ -12,7 +12,6 @@ from fishervec.kernels.compiler import (
     Floats,
     In1,
     In2,
-    In3,
     Indices,
     Out1,
     Sums1,
@@ -20,21 +19,18 @@ from fishervec.kernels.compiler import (
     kernel,
     scratch,
 )
-from fishervec.kernels.mixture import (
+from fishervec.kernels.joints import (
     BLOCK,
     EVIDENCE,
-    HALF_WIDE,
     LANE_ROWS,
     LOG_DENSITY,
-    add_moments,
-    count_block,
-    inverse_of_heaviest,
-    own_share,
     read_block,
     read_lanes,
     weigh_components,
 )
+from fishervec.kernels.mixture import HALF_WIDE, Tables
 from fishervec.kernels.simd import broadcast, load, store
+from fishervec.kernels.sums import add_moments, count_block, inverse_of_heaviest, own_share
 
 Listed = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # ends, places, posteriors
 
@@ -42,15 +38,13 @@ Listed = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # ends, places, po
 @kernel
 def list_posteriors(
     values: In2,
-    centre: In1,
-    scales: In2,
-    groups: In3,
-    peaks: In1,
+    mixture: Tables,
     negligible: float,
     hard: bool,
     log_densities: Out1,
 ) -> Listed:
     """List the posteriors above ``negligible``, and write each log p(x)."""
+    centre, scales, _, _, peaks, _ = mixture
     components, dimension = scales.shape
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
     joints, lanes = scratch(len(peaks), BLOCK), scratch(LANE_ROWS, BLOCK)
@@ -58,7 +52,7 @@ def list_posteriors(
     places, posteriors, length = np.empty(0, np.int64), np.empty(0, np.float32), 0
     for start in range(0, len(values), BLOCK):
         size = read_block(values, start, centre, rows, columns)
-        weigh_components(columns, size, groups, peaks, hard, joints, lanes)
+        weigh_components(rows, columns, size, mixture, negligible, hard, joints, lanes)
         for t in range(size):
             log_densities[start + t] = lanes[LOG_DENSITY, t]
         present = read_lanes(log_densities[:0], start, size, 1, lanes)

@@ -18,7 +18,8 @@ from fishervec.kernels.compiler import (
     scratch,
     step,
 )
-from fishervec.kernels.mixture import BLOCK, HALF_WIDE, read_block
+from fishervec.kernels.joints import BLOCK, read_block
+from fishervec.kernels.mixture import HALF_WIDE
 from fishervec.kernels.simd import broadcast, load, store
 from fishervec.kernels.target import WIDE
 

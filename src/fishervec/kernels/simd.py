@@ -243,6 +243,59 @@ def exponent_of(_: Any, positive: Any) -> Lowering:
     return _lanewise(operation, positive)
 
 
+# Integers, which travel in the bits of float lanes
+
+
+def _lanes_as(builder: Any, vector: Any, element: Any) -> Any:
+    count = vector.type.count * 32 // element.width
+    return builder.bitcast(vector, ir.VectorType(element, count))
+
+
+@intrinsic
+def pair_up(_: Any, low: Any, high: Any) -> Lowering:
+    """Two numbers within ±32,767, rounded, as the 16-bit halves of each lane."""
+
+    def operation(builder: Any, *halves: Any) -> Any:
+        # Adding 1.5 · 2²³ leaves the rounded number in a float's lowest bits.
+        shift = halves[0].type([1.5 * 2**23] * low.width)
+        first, second = (_lanes_as(builder, builder.fadd(own, shift), _INT32) for own in halves)
+        first = builder.and_(first, first.type([0xFFFF] * low.width))
+        second = builder.shl(second, second.type([16] * low.width))
+        return builder.bitcast(builder.or_(first, second), shift.type)
+
+    return _lanewise(operation, low, high)
+
+
+@intrinsic
+def add_pair_products(_: Any, sums: Any, pairs: Any, pair: Any) -> Lowering:
+    """Add low · low + high · high of ``pairs`` and the int32 ``pair`` to 32-bit ``sums``."""
+    width = sums.width
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        repeated = _as_vector(
+            context, builder, builder.bitcast(args[2], _FLOAT), types.float32, width
+        )
+        factors = (_lanes_as(builder, own, ir.IntType(16)) for own in (args[1], repeated))
+        wide = ir.VectorType(_INT32, 2 * width)
+        # LLVM knows this pattern as x86's pmaddwd.
+        products = builder.mul(*(builder.sext(own, wide) for own in factors))
+        low, high = (
+            _shuffle(builder, products, products, [*range(i, 2 * width, 2)]) for i in (0, 1)
+        )
+        added = builder.add(_lanes_as(builder, args[0], _INT32), builder.add(low, high))
+        return builder.bitcast(added, args[0].type)
+
+    return sums(sums, pairs, pair), emit
+
+
+@intrinsic
+def from_integers(_: Any, sums: Any) -> Lowering:
+    """The values of 32-bit integers."""
+    return _lanewise(
+        lambda builder, own: builder.sitofp(_lanes_as(builder, own, _INT32), own.type), sums
+    )
+
+
 # Across lanes
 
 

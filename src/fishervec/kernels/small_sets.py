@@ -8,9 +8,7 @@ import numpy as np
 from fishervec.kernels import simd
 from fishervec.kernels.compiler import (
     Double,
-    In1,
     In2,
-    In3,
     Indices,
     InDoubles,
     Out2,
@@ -18,31 +16,26 @@ from fishervec.kernels.compiler import (
     scratch,
 )
 from fishervec.kernels.fisher import write_gradients
-from fishervec.kernels.mixture import (
+from fishervec.kernels.joints import (
     BLOCK,
     EVIDENCE,
     LANE_ROWS,
     LOG_DENSITY,
-    add_moments,
-    add_statistics,
-    count_block,
     read_block,
     read_lanes,
     weigh_components,
 )
+from fishervec.kernels.mixture import Tables
 from fishervec.kernels.normalization import normalize
 from fishervec.kernels.simd import load
+from fishervec.kernels.sums import add_moments, add_statistics, count_block
 
 
 @kernel
 def encode_small_sets(
     values: In2,
     ends: Indices,
-    centre: In1,
-    scales: In2,
-    shifts: In2,
-    groups: In3,
-    peaks: In1,
+    mixture: Tables,
     negligible: float,
     hard: bool,
     exponent: Double,
@@ -59,6 +52,7 @@ def encode_small_sets(
     out: Out2,
 ) -> float:
     """Set s ends at row ``ends[s]`` of ``values``, and none is empty. Return Σ log p(x)."""
+    centre, scales, shifts, _, peaks, _ = mixture
     components, dimension = scales.shape
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
     # Twice as wide, so that a whole vector can be read from any lane.
@@ -69,12 +63,12 @@ def encode_small_sets(
     counts, moments = np.zeros(components), scratch(2 * components, 2 * width).view(np.float64)
     first, second = moments[:components], moments[components:]
     at, block_start, block_end, log_likelihood = 0, 0, 0, 0.0
-    mixture, nothing = (centre, scales, shifts, groups, peaks), np.empty(0, np.float32)
+    nothing = np.empty(0, np.float32)
     for s in range(len(ends)):
         count = ends[s] - at
         if count > BLOCK:
             given, sums = (values[at : ends[s]], nothing, nothing), (counts, first, second)
-            log_likelihood += add_statistics(*given, *mixture, negligible, hard, *sums, nothing)
+            log_likelihood += add_statistics(*given, mixture, negligible, hard, *sums, nothing)
         else:
             if at >= block_end:
                 block_start = at
@@ -83,7 +77,7 @@ def encode_small_sets(
                         break
                     block_end = later
                 size = read_block(values[:block_end], at, centre, rows, columns)
-                weigh_components(columns, size, groups, peaks, hard, joints, lanes)
+                weigh_components(rows, columns, size, mixture, negligible, hard, joints, lanes)
                 for t in range(size):
                     log_likelihood += lanes[LOG_DENSITY, t]
             lane, present = at - block_start, read_lanes(nothing, 0, count, 1, lanes)

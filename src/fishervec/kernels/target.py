@@ -27,3 +27,6 @@ LANES, REGISTERS = INSTRUCTION_SETS[INSTRUCTION_SET]
 
 # The widest vector of which a loop can keep six in registers.
 WIDE = LANES * REGISTERS // 8
+
+# Whether multiplying pairs of 16-bit integers beats multiplying floats. NEON has no instruction.
+PAIRS_PAY = INSTRUCTION_SET != "neon"
