@@ -28,13 +28,16 @@ class Expectation:
     """The E step under one mixture."""
 
     mixture: Mixture
-    hard: bool
+    counting: Counting
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.mixture, self.hard)  # each worker packs it for its own processor
+        return type(self), (
+            self.mixture,
+            self.counting,
+        )  # each worker packs it for its own processor
 
     def __call__(self, blocks: Iterable[DescriptorSet]) -> Statistics:
-        sums = Statistics.zeros(self._packed, Counting(em.NEGLIGIBLE, self.hard))
+        sums = Statistics.zeros(self.packed, self.counting)
         for block in blocks:
             sums.add(block.values, block.weights)
         return sums
@@ -52,15 +55,18 @@ class Expectation:
         """Each block is a list of one set, or what stands for that on the cluster."""
         return self.add(spread(self, lambda block: block, blocks, n_jobs, cluster))
 
+    def of(self, sample: DescriptorSet, n_jobs: int | None) -> Statistics:
+        return self.over([[block] for block in split(sample)], n_jobs, None)
+
     @functools.cached_property
-    def _packed(self) -> PackedMixture:
+    def packed(self) -> PackedMixture:
         return pack_mixture(*self.mixture)
 
 
 def expect(
     mixture: Mixture, sample: DescriptorSet, n_jobs: int | None, hard: bool = False
 ) -> Statistics:
-    return Expectation(mixture, hard).over([[block] for block in split(sample)], n_jobs, None)
+    return Expectation(mixture, Counting(em.NEGLIGIBLE, hard)).of(sample, n_jobs)
 
 
 def maximize(
@@ -123,7 +129,7 @@ class Fitting:
     ) -> tuple[Mixture, int]:
         previous, done = -np.inf, 0
         for done in steps:  # noqa: B007
-            sums = expect_by(Expectation(mixture, self.tied))
+            sums = expect_by(Expectation(mixture, Counting(em.NEGLIGIBLE, self.tied)))
             # The sample's size sets how little a component may hold before it is moved.
             mixture = maximize(mixture, sums, self.floor, len(self.sample), self.tied)
             if abs((likelihood := sums.log_likelihood / sums.total) - previous) < tol:

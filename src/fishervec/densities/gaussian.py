@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from fishervec.checks import check_array, check_choice, check_features, check_real, check_whole
 from fishervec.densities.adaptation import adapt, check_adaptation, least_variances
 from fishervec.densities.assignment import likeliest_of, log_densities_of, posteriors_of
-from fishervec.densities.em import Corpus, expect, maximize
+from fishervec.densities.em import Corpus, Expectation, expect, maximize
 from fishervec.densities.seeding import STARTS, Seeding
 from fishervec.densities.statistics import LIKELIHOOD_ONLY, Counting, Statistics
-from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, as_rows, split
+from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, as_rows
 from fishervec.errors import InputError
 from fishervec.execution import cut
 from fishervec.kernels.compiler import Doubles
@@ -178,8 +178,7 @@ class GaussianVocabulary(DensityMixin, Component):
 
     def statistics(self, X: Values, sample_weight: ArrayLike | None = None) -> Statistics:
         """Return the sums ``counts``, ``first``, ``second``, ``total`` and ``log_likelihood``."""
-        blocks = list(split(self._read(X, sample_weight)))
-        return Statistics.of(self.packed, Counting(hard=self._is_tied), blocks, self.n_jobs)
+        return self._add_up(self._read(X, sample_weight), Counting(hard=self._is_tied))
 
     def predict_proba(self, X: ArrayLike) -> Doubles:
         """Return each component's posterior, of shape (n, K). Those below 1e-12 are 0."""
@@ -221,9 +220,13 @@ class GaussianVocabulary(DensityMixin, Component):
             check_features(self, given.values)
         return given
 
+    def _add_up(self, given: DescriptorSet, counting: Counting) -> Statistics:
+        expectation = Expectation(self.mixture, counting)
+        expectation.packed = self.packed
+        return expectation.of(given, self.n_jobs)
+
     def _likelihood(self, X: Values, sample_weight: ArrayLike | None = None) -> tuple[float, float]:
-        blocks = list(split(self._read(X, sample_weight)))
-        sums = Statistics.of(self.packed, LIKELIHOOD_ONLY, blocks, self.n_jobs)
+        sums = self._add_up(self._read(X, sample_weight), LIKELIHOOD_ONLY)
         if not sums.total:
             raise InputError("there are no descriptors to score")
         return sums.log_likelihood, float(sums.total)

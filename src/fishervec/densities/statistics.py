@@ -1,18 +1,16 @@
 """The additive statistics from which EM and every mixture-based signature are made."""
 
 import copy
-import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fishervec.descriptors.sets import DescriptorSet, check_dimension
+from fishervec.descriptors.sets import check_dimension
 from fishervec.errors import InputError
-from fishervec.execution import map_ordered
 from fishervec.kernels.cells import PackedKnots
 from fishervec.kernels.compiler import Doubles, Floats, aligned_zeros
 from fishervec.kernels.joints import BLOCK
@@ -55,25 +53,6 @@ class Statistics:
         rows, columns = halves * len(mixture.scales), counting.moments * mixture.scales.shape[1]
         moments = aligned_zeros(2, rows, columns, dtype=np.float64)
         return cls(mixture, counting, np.zeros(rows), moments)
-
-    @classmethod
-    def of(
-        cls,
-        mixture: PackedMixture,
-        counting: Counting,
-        blocks: Sequence[DescriptorSet],
-        n_jobs: int | None,
-    ) -> Self:
-        def measure(block: DescriptorSet) -> Any:
-            sums = cls.zeros(mixture, counting)
-            sums.add(block.values, block.weights)
-            return sums
-
-        if len(blocks) == 1:
-            return measure(blocks[0])
-        return functools.reduce(
-            cls.__iadd__, map_ordered(measure, blocks, n_jobs), cls.zeros(mixture, counting)
-        )
 
     @property
     def first(self) -> Doubles:

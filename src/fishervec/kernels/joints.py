@@ -2,6 +2,7 @@
 
 One descriptor lies in each lane, so that the softmax over components needs no work across lanes.
 A large mixture's densities are estimated first, and only those that matter are computed.
+Equations are those of Perronnin and Dance 2007.
 """
 
 import numpy as np
@@ -54,7 +55,7 @@ def read_block(values: Floats, start: int, centre: Floats, rows: Floats, columns
 
 @step
 def _log_joints(columns: Floats, t: int, groups: Floats, peaks: Floats, out: Floats) -> Vector:
-    """Write log2(w · p(x)) of each component for WIDE descriptors; return the largest."""
+    """Write each log2(w · p(x)), by eq. 7, for WIDE descriptors; return the largest."""
     best = broadcast(-np.inf, WIDE)
     for g in range(len(groups)):
         sum0 = sum1 = sum2 = sum3 = broadcast(0, WIDE)
@@ -122,7 +123,7 @@ def weigh_components(
     out: Floats,
     lanes: Floats,
 ) -> None:
-    """Write each w · p(x) as a share of the largest, and fill EVIDENCE and LOG_DENSITY.
+    """Write each w · p(x) as a share of the largest, and fill EVIDENCE and LOG_DENSITY (eq. 5).
 
     A hard assignment keeps only the largest, whose logarithm then stands for log p(x).
     """
@@ -140,6 +141,12 @@ def weigh_components(
             evidence += joint
         store(lanes, (EVIDENCE, t), evidence)
         store(lanes, (LOG_DENSITY, t), best * LN2 if hard else best * LN2 + log(evidence))
+
+
+@step
+def occupancy_factor(lanes: Floats, lane: int, weight: Vector) -> Vector:
+    """What turns the output of `weigh_components` into the occupancy γ (eq. 8), times a weight."""
+    return weight / simd.maximum(load(lanes, (EVIDENCE, lane), BLOCK), 1)
 
 
 @step

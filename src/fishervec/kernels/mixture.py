@@ -100,6 +100,6 @@ def lay_out_mixture(
             farthest, volume = max(farthest, abs(shifts[k, d])), volume * variances[k, d]
             if not 1e-100 < volume < 1e100:  # one logarithm serves many dimensions
                 log_volume, volume = log_volume + math.log2(volume), 1.0
-        peaks[k] = math.log2(weights[k]) - (log_volume + math.log2(volume)) / 2
+        peaks[k] = math.log2(weights[k]) - (log_volume + math.log2(volume)) / 2  # eq. 7 at z = 0
     estimator = lay_out_estimator(weights, scales, shifts, peaks, dimension)
     return (centre, scales, shifts, groups, peaks, estimator), farthest

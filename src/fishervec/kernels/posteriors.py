@@ -21,9 +21,9 @@ from fishervec.kernels.compiler import (
 )
 from fishervec.kernels.joints import (
     BLOCK,
-    EVIDENCE,
     LANE_ROWS,
     LOG_DENSITY,
+    occupancy_factor,
     read_block,
     read_lanes,
     weigh_components,
@@ -56,7 +56,7 @@ def list_posteriors(
         for t in range(size):
             log_densities[start + t] = lanes[LOG_DENSITY, t]
         present = read_lanes(log_densities[:0], start, size, 1, lanes)
-        share = present / simd.maximum(load(lanes, (EVIDENCE, 0), BLOCK), 1)
+        share = occupancy_factor(lanes, 0, present)
         for k in range(components):
             if length + BLOCK > len(places):
                 places = np.concatenate((places, np.empty(length + BLOCK, np.int64)))

@@ -5,7 +5,6 @@ Each signature is, bit for bit, the one that its set would get alone.
 
 import numpy as np
 
-from fishervec.kernels import simd
 from fishervec.kernels.compiler import (
     Double,
     In2,
@@ -18,16 +17,15 @@ from fishervec.kernels.compiler import (
 from fishervec.kernels.fisher import write_gradients
 from fishervec.kernels.joints import (
     BLOCK,
-    EVIDENCE,
     LANE_ROWS,
     LOG_DENSITY,
+    occupancy_factor,
     read_block,
     read_lanes,
     weigh_components,
 )
 from fishervec.kernels.mixture import Tables
 from fishervec.kernels.normalization import normalize
-from fishervec.kernels.simd import load
 from fishervec.kernels.sums import add_moments, add_statistics, count_block
 
 
@@ -81,7 +79,7 @@ def encode_small_sets(
                 for t in range(size):
                     log_likelihood += lanes[LOG_DENSITY, t]
             lane, present = at - block_start, read_lanes(nothing, 0, count, 1, lanes)
-            share = present / simd.maximum(load(lanes, (EVIDENCE, lane), BLOCK), 1)
+            share = occupancy_factor(lanes, lane, present)
             count_block(
                 joints, lane, share, present * negligible, 1.0, counts, kept, masks[0], reached
             )

@@ -19,18 +19,19 @@ from fishervec.kernels.compiler import (
 from fishervec.kernels.elementary import LN2, exp2
 from fishervec.kernels.joints import (
     BLOCK,
-    EVIDENCE,
     LANE_ROWS,
     LOG_DENSITY,
+    occupancy_factor,
     read_block,
     read_lanes,
     weigh_components,
 )
 from fishervec.kernels.mixture import HALF_WIDE, UNREACHED, Tables
 from fishervec.kernels.simd import Vector, broadcast, load, store
-from fishervec.kernels.target import WIDE
+from fishervec.kernels.target import LANES
 
-_CACHED_SUMS = 2**15  # components times dimensions
+_NEAR_SUMS, _CACHED_SUMS = 2**12, 2**15  # components times dimensions
+_RUN = LANES * 4  # dimensions that share one walk over a mask
 _TILE = 256  # dimensions, whose values of several blocks stay in cache
 
 # The rows of some blocks; each block's γ, a row for each component; its masks; how many blocks.
@@ -120,16 +121,19 @@ def add_moments(
         for block in range(blocks):
             mask |= masks[block, k]
         length += mask != 0
-    for tile in range(0, dimension, _TILE):
-        for i in range(length):
-            k = reached[i]
-            for d in range(tile, min(tile + _TILE, dimension - HALF_WIDE), WIDE):
-                scale, shift = load(scales, (k, d), WIDE), load(shifts, (k, d), WIDE)
+    whole = dimension - dimension % _RUN
+    for tile in range(0, whole, _TILE):
+        for k in reached[:length]:
+            for d in range(tile, min(tile + _TILE, whole), _RUN):
+                scale, shift = load(scales, (k, d), _RUN), load(shifts, (k, d), _RUN)
                 _add_vector(batch, (k, d), scale, shift, first, second)
-    for i in range(length if dimension % WIDE else 0):
-        at = (reached[i], dimension - HALF_WIDE)
-        half_scale, half_shift = load(scales, at, HALF_WIDE), load(shifts, at, HALF_WIDE)
-        _add_vector(batch, at, half_scale, half_shift, first, second)
+    for d in range(whole, dimension, HALF_WIDE):
+        for k in reached[:length]:
+            half_scale, half_shift = (
+                load(scales, (k, d), HALF_WIDE),
+                load(shifts, (k, d), HALF_WIDE),
+            )
+            _add_vector(batch, (k, d), half_scale, half_shift, first, second)
 
 
 @kernel
@@ -158,7 +162,10 @@ def add_statistics(
     centre, scales, shifts, _, peaks, _ = mixture
     components, dimension = scales.shape
     # The sums are visited once for several blocks: the more, the less of them stays in cache.
-    together = min(8 if scales.size > _CACHED_SUMS else 3, -(-len(values) // BLOCK))
+    together = min(
+        8 if scales.size > _CACHED_SUMS else 3 + 3 * (scales.size > _NEAR_SUMS),
+        -(-len(values) // BLOCK),
+    )
     rows, columns = scratch(together * BLOCK, dimension), scratch(dimension, BLOCK)
     kept, lanes = scratch(together * len(peaks), BLOCK), scratch(LANE_ROWS, BLOCK)
     masks, reached = np.empty((together, len(peaks)), np.int64), np.empty(components, np.int64)
@@ -173,7 +180,7 @@ def add_statistics(
         weight = read_lanes(weights, start, size, 1, lanes)
         logs = load(lanes, (LOG_DENSITY, 0), BLOCK)
         log_likelihood += simd.total(weight * logs)
-        share = weight / simd.maximum(load(lanes, (EVIDENCE, 0), BLOCK), 1)
+        share = occupancy_factor(lanes, 0, weight)
         if len(rivals):
             share *= own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
         least = weight * negligible
