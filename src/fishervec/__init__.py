@@ -2,7 +2,7 @@
 
 from fishervec import exports
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = list(exports.MODULES)
 # Imported on first use: Numba and scikit-learn take a second, which `--help` should not pay.
 __getattr__ = exports.find

@@ -5,6 +5,7 @@
 from fishervec.descriptors.sift import DenseSift as DenseSift
 from fishervec.descriptors.patches import PixelPatches as PixelPatches
 from fishervec.descriptors.color import ColorStatistics as ColorStatistics
+from fishervec.descriptors.color_patches import ColorPatches as ColorPatches
 from fishervec.descriptors.filters import IcaFilters as IcaFilters
 from fishervec.descriptors.deep import DeepTokens as DeepTokens
 

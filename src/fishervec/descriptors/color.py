@@ -26,6 +26,8 @@ class ColorStatistics(GridDescriptor):
         The side of a cell, in pixels, for each scale.
     scales : sequence of float
         Repeat all this on the image reduced by each of these factors.
+    mirror : bool
+        Describe the mirror image too. Its patches keep the places that they were taken from.
     pixels : int, optional
         Bring each image to about this many pixels first.
     """
@@ -36,6 +38,7 @@ class ColorStatistics(GridDescriptor):
     cell_sizes: Sequence[int] = (3, 6, 12)
     _: KW_ONLY
     scales: Sequence[float] = (1,)
+    mirror: bool = False
     pixels: int | None = None
 
     @property

@@ -44,7 +44,7 @@ class IcaFilters(PixelPatches):
         The stride: pixels between responses.
     normalize : bool
         Take away each patch's mean and divide by its contrast, as `PixelPatches` does.
-    scales, noise, pixels
+    scales, noise, mirror, pixels
         As in `PixelPatches`. All scales share the filters.
     n_patches : int
         Learn from a random sample of at most this many.

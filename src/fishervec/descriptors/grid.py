@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fishervec.checks import check_list, check_real, check_whole
+from fishervec.checks import check_flag, check_list, check_real, check_whole
 from fishervec.data.images import ImageLike, read_image, to_grey, to_rgb
 from fishervec.data.raster import Pixels
 from fishervec.descriptors.base import Descriptor, Member
@@ -39,6 +39,7 @@ class GridDescriptor(Descriptor):
     _tile_rows: ClassVar[int] = 1  # that its kernel computes together
     step: int
     scales: Sequence[float]
+    mirror: bool
 
     @abstractmethod
     def _patch_sizes(self) -> tuple[PatchSize, ...]: ...
@@ -58,6 +59,16 @@ class GridDescriptor(Descriptor):
         self, image: Pixels, limit: int, positions_of: Callable[[Block], Floats]
     ) -> Iterator[DescriptorSet]:
         image = to_rgb(image) if self.uses_color else to_grey(image)
+        yield from self._blocks_of_view(image, limit, positions_of)
+        if self.mirror:
+            for block in self._blocks_of_view(image[:, ::-1].copy(), limit, positions_of):
+                positions = np.array(block.positions)
+                positions[:, 0] = 1 - positions[:, 0]
+                yield DescriptorSet(block.values, positions)
+
+    def _blocks_of_view(
+        self, image: Pixels, limit: int, positions_of: Callable[[Block], Floats]
+    ) -> Iterator[DescriptorSet]:
         rows, bands = image.reshape(len(image), -1), 3 if self.uses_color else 1
         geometry = int(self.step), self._patch_sizes(), tuple(self.scales)
         for table, plan, blocks in lay_out(image.shape[:2], *geometry, limit, self._tile_rows):
@@ -77,6 +88,7 @@ class GridDescriptor(Descriptor):
         super()._check_settings()
         check_whole("step", self.step, 1, MAX_LENGTH)
         check_scales(self.scales)
+        check_flag("mirror", self.mirror)
 
 
 def check_scales(scales: Sequence[float]) -> None:

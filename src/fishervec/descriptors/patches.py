@@ -29,6 +29,8 @@ class PixelPatches(GridDescriptor):
         The factors by which the image is reduced.
     noise : float
         Contrast well below this, in a range of 0 to 1, is not amplified.
+    mirror : bool
+        Describe the mirror image too. Its patches keep the places that they were taken from.
     pixels : int, optional
         Bring each image to about this many pixels first.
     """
@@ -38,6 +40,7 @@ class PixelPatches(GridDescriptor):
     scales: Sequence[float] = (1, 2)
     _: KW_ONLY
     noise: float = 0.02
+    mirror: bool = False
     pixels: int | None = None
 
     @property
@@ -53,7 +56,7 @@ class PixelPatches(GridDescriptor):
         return (PatchSize(*[int(self.size)] * 3),)
 
     def _writer(self, image: Floats, reduced: Floats, table: Table) -> RowWriter:
-        return partial(patch_writer(int(self.size)), image, reduced, table, float(self.noise))
+        return partial(patch_writer(int(self.size)), image, reduced, table, float(self.noise), 0)
 
 
 class RawPatches(PixelPatches):

@@ -31,6 +31,8 @@ class DenseSift(GridDescriptor):
         Blur the image first by a Gaussian whose deviation is this share of the bin size.
     scales : sequence of float
         Repeat all this on the image reduced by each of these factors.
+    mirror : bool
+        Describe the mirror image too. Its patches keep the places that they were taken from.
     pixels : int, optional
         Bring each image to about this many pixels first.
     """
@@ -41,6 +43,7 @@ class DenseSift(GridDescriptor):
     root: bool = True
     smoothing: float = 1 / 6
     scales: Sequence[float] = (1,)
+    mirror: bool = False
     pixels: int | None = None
 
     @property

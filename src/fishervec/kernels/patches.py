@@ -16,14 +16,21 @@ from fishervec.kernels.simd import broadcast, load, store
 def patch_writer(size: int) -> Callable[..., None]:
     """Return the kernel for one patch size, in which a row of the patch is one vector.
 
-    It fills ``values`` (patches, size² + 2), starting at the row ``first``. With m its mean and
-    c = √(variance + noise²), a patch gives (pixels − m) / (c · size), then m, then log(c) / 4.
+    It fills size² + 2 columns of ``values`` from ``column``, starting at the row ``first``. With m
+    its mean and c = √(variance + noise²), a patch gives (pixels − m) / (c · size), m, log(c) / 4.
     """
 
     def write_patches(
-        whole: In2, reduced: In2, grids: Indices2, noise: float, first: int, values: Out2
+        whole: In2,
+        reduced: In2,
+        grids: Indices2,
+        noise: float,
+        column: int,
+        first: int,
+        values: Out2,
     ) -> None:
         area = size * size
+        brightness, contrast = np.uint64(column + area), np.uint64(column + area + 1)
         for grid in grids:
             image, out = image_of(grid, whole, reduced), patches_of(grid, values)
             stride = grid[STEP]
@@ -40,14 +47,14 @@ def patch_writer(size: int) -> Callable[..., None]:
                         squares += row * row
                     mean = simd.total(sums) * np.float32(1 / area)
                     variance = simd.total(squares) * np.float32(1 / area) - mean * mean
-                    out[i, j, area] = origin + mean
-                    out[i, j, area + 1] = math.sqrt(variance + noise * noise)
+                    out[i, j, brightness] = origin + mean
+                    out[i, j, contrast] = math.sqrt(variance + noise * noise)
                 for j in range(out.shape[1]):
-                    gain = np.float32(1 / size) / out[i, j, area + 1]
+                    gain = np.float32(1 / size) / out[i, j, contrast]
                     for y in range(size):
-                        row = load(image, (top + y, j * stride), size) - out[i, j, area]
-                        store(out, (i, j, y * size), row * gain)
-                    out[i, j, area + 1] = math.log(out[i, j, area + 1]) * np.float32(0.25)
+                        row = load(image, (top + y, j * stride), size) - out[i, j, brightness]
+                        store(out, (i, j, column + y * size), row * gain)
+                    out[i, j, contrast] = math.log(out[i, j, contrast]) * np.float32(0.25)
 
     return kernel(write_patches)
 

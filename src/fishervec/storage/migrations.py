@@ -44,6 +44,10 @@ _ADDED: dict[int, dict[str, dict[str, dict[str, Any]]]] = {
         "LinearSvm": {"settings": {"solver": "auto"}},
         **{kind: {"settings": {"passes": 0}} for kind in _WITH_A_VOCABULARY},
     },
+    7: {
+        kind: {"settings": {"mirror": False}}
+        for kind in ("DenseSift", "PixelPatches", "ColorStatistics", "IcaFilters")
+    },
 }
 FORMAT_VERSION = max(_ADDED)
 _FIRST_IN_STORES = 5
