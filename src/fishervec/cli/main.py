@@ -36,7 +36,7 @@ def _options(
 def main() -> None:
     # Numba and scikit-learn leave many objects that are never garbage. Searching them while
     # importing, and again on exit, would take a fifth of a short command's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # Redirected output on Windows has a code page that lacks most characters.
     # Writing line by line means that Ctrl-C leaves whole rows.
