@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-all lint oracles benchmark benchmark-grid benchmark-scale experiments perronnin2007 leborgne2011
+.PHONY: demo test test-all lint oracles benchmark experiments perronnin2007 leborgne2011
 
 demo: $(VENV)/demo.installed
 	rm -rf build/demo
@@ -26,21 +26,8 @@ lint: $(VENV)/dev.installed
 # Needs micromamba.
 oracles: .oracles/bin/Rscript
 
-benchmark: $(VENV)/dev.installed oracles
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.steps $(DATA)
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.commands $(DATA)
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.reading $(DATA)
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.insight $(DATA)
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.search $(DATA)
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.recipe_2007 $(DATA)
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.parts_2011 $(DATA)
-
-benchmark-grid: $(VENV)/dev.installed oracles
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.grid
-
-# Needs Debian's dataset-fashion-mnist, and 7 GB in build/.
-benchmark-scale: $(VENV)/dev.installed
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.scale $(DATA) build/scale
+benchmark: $(VENV)/dev.installed $(VENV)/deep.installed oracles
+	$(BIN)/python -m benchmarks $(DATA) $(PARTS)
 
 experiments: perronnin2007 leborgne2011
 

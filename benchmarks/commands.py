@@ -1,77 +1,75 @@
-"""The commands as whole processes: compiling, Scene-15 beside the peer pipeline, and miml."""
+"""Each command on few images and on many, as a process and from Python, beside the peers."""
 
-import json
-import os
+import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import data_folder, race, report, run_module
-
-RECIPES = ("default", "fast", "nonparametric", "leborgne2011")
-THREADS = 2  # as many as the peer pipeline has processes
-
-
-def train_and_evaluate(train, test, model, recipe):
-    """Return the seconds of both commands, their peak memory, and the figures."""
-    jobs = ("--jobs", THREADS)
-    runs = [
-        run_module("fishervec", "train", train, "-o", model, "--recipe", recipe, *jobs),
-        run_module("fishervec", "evaluate", model, test, "--format", "json", *jobs),
-    ]
-    seconds = sum(run.seconds for run in runs)
-    note = f"train {runs[0].seconds:.1f} s, {max(run.megabytes for run in runs):.0f} MB"
-    return seconds, note, json.loads(runs[1].output)
+import fishervec as fv
+from benchmarks.harness import THREADS, data_folder, run_fishervec, run_peer, show_time, timed
+from benchmarks.peer_pipeline import find_images
 
 
-def compiling(scratch):
-    """The demo is in colour, so it needs all of its recipe's kernels. Then they are cached."""
-    env = os.environ | {"NUMBA_CACHE_DIR": str(scratch / "kernels")}
-    first, second = (run_module("fishervec", "demo", env=env).seconds for _ in range(2))
-    seconds = {"first run": first, "second run": second, "compiling": first - second}
-    report("fishervec demo, from an empty kernel cache", seconds)
-    run_module("fishervec", "demo")  # the other benchmarks start from a full cache
+def train(images, output):
+    fv.ImageClassifier(n_jobs=THREADS).fit(*fv.read_dataset(images)).save(output)
 
 
-def scene15(folder, model):
-    peer = run_module("benchmarks.peer_pipeline", folder / "train", folder / "test")
-    seconds = {"peer pipeline": peer.seconds}
-    notes = {"peer pipeline": f"{float(peer.output):.1%}; {peer.megabytes:.0f} MB"}
-    for recipe in RECIPES:
-        name = f"fishervec, {recipe}"
-        seconds[name], note, figures = train_and_evaluate(
-            folder / "train", folder / "test", model, recipe
-        )
-        notes[name] = f"{figures['mean_class_accuracy']:.1%}; {note}"
-    report("Scene-15, train and evaluate: mean class accuracy", seconds, notes)
+def predict(model, images):
+    fv.load(model).set_params(n_jobs=THREADS).predict(find_images(images))
 
 
-def miml(folder, scratch):
-    seconds, notes = {}, {}
-    for recipe in RECIPES:
-        name = f"fishervec, {recipe}"
-        seconds[name], note, figures = train_and_evaluate(
-            folder / "train.csv", folder / "test.csv", scratch / f"{recipe}.fv", recipe
-        )
-        notes[name] = f"{figures['mean_average_precision']:.3f}; {note}"
-    report("miml, train and evaluate: mean average precision", seconds, notes)
+def encode(images, output, model):
+    fv.encode(find_images(images), output, model=fv.load(model), n_jobs=THREADS)
 
 
-def start_up(model, image):
-    commands = {
-        "fishervec --help": lambda: run_module("fishervec", "--help"),
-        "fishervec predict, one image": lambda: run_module("fishervec", "predict", model, image),
-    }
-    report("Start-up", race(commands, 5)[0])
+def index(images, output):
+    fv.ImageIndex(n_jobs=THREADS).fit([images]).save(output)
+
+
+def search(stored, images):
+    fv.load(stored).set_params(n_jobs=THREADS).search(find_images(images))
+
+
+def compare(folder, function, size, *arguments):
+    """A `Path` is given to all. A word is an option, or names a file that each has for itself."""
+
+    def spell(owner):
+        return [
+            folder / f"{owner}-{own}" if isinstance(own, str) and own[0] != "-" else own
+            for own in arguments
+        ]
+
+    def paths(owner):
+        return [own for own in spell(owner) if isinstance(own, Path)]
+
+    name = function.__name__
+    peer, peer_inside, _ = run_peer(name, *paths("peer"))
+    command = run_fishervec(name, *spell("command"), "--jobs", THREADS)
+    pairs = (command.seconds, peer.seconds), (timed(function, *paths("python"))[0], peer_inside)
+    cells = (f"{show_time(a):>12}{show_time(b):>12}{b / a:>7.1f}×" for a, b in pairs)
+    print(f"  {name:<9}{size:<18}{''.join(cells)}", flush=True)
 
 
 def main():
-    data = data_folder(__doc__)
+    many = data_folder(__doc__) / "scene15" / "train"
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        compiling(scratch)
-        scene15(data / "scene15", scratch / "scenes.fv")
-        miml(data / "miml", scratch)
-        start_up(scratch / "default.fv", data / "miml" / "images" / "2.jpg")
+        few, one, row = scratch / "few", find_images(many)[1], partial(compare, scratch)
+        for path in find_images(many)[::10]:
+            (few / path.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, few / path.parent.name)
+        train(few, scratch / "warm.fv")  # loads the kernels
+        index(few, scratch / "warm.fvi")
+        print(f"\n{'Scene-15':<29}{'command':>12}{'peer':>12}{'':8}{'Python':>12}{'peer':>12}")
+        row(train, "150 images", few, "-o", "model")
+        row(predict, "1 image", "model", one)
+        row(predict, "1,500 images", "model", many)
+        for images, count in ((few, "150"), (many, "1,500")):
+            size = f"{count} images"
+            row(encode, size, images, "-o", f"store{count}", "--model", "model")
+            row(index, size, images, "-o", f"index{count}")
+            row(search, f"1 among {count}", f"index{count}", one)
+        row(search, "150 among 1,500", "index1,500", few)
 
 
 if __name__ == "__main__":

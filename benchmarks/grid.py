@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import fishervec as fv
 from benchmarks import vlfeat
-from benchmarks.harness import check_blas, race
+from benchmarks.harness import race
 
 DIMENSIONS, COMPONENTS, SIZES = (2, 13, 64, 384, 1024), (4, 16, 256, 2048), (10, 500, 100_000)
 BATCH, BATCH_BYTES = 100_000, 4 * 10**8  # descriptors; their signatures
@@ -124,11 +124,11 @@ def one_large_set():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["encoding", "em", "memory"])
+    parser.add_argument("data", nargs="?", help="not read: the descriptors are synthetic")
+    parser.add_argument("--parts", nargs="+", default=["encoding", "em", "memory"])
     for name, default in (("-D", DIMENSIONS), ("-K", COMPONENTS), ("-T", SIZES)):
         parser.add_argument(name, type=int, nargs="+", default=default)
     given = parser.parse_args()
-    check_blas(parser)
     warnings.simplefilter("ignore", ConvergenceWarning)
     threadpool_limits(1)
     cells = list(itertools.product(given.D, given.K, given.T))

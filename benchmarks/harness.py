@@ -1,6 +1,8 @@
 """What the benchmarks share: their arguments, timing, and the printed rows."""
 
 import argparse
+import csv
+import json
 import os
 import statistics
 import subprocess
@@ -8,6 +10,10 @@ import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+
+THREADS = 2  # as many as the peers have processes
 
 
 class Run(NamedTuple):
@@ -19,14 +25,34 @@ class Run(NamedTuple):
 def data_folder(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that holds scene15/ and miml/")
-    check_blas(parser)
     return parser.parse_args().data
 
 
-def check_blas(parser):
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        if name in os.environ:
-            parser.error(f"unset {name}: it can halve the peers' speed")
+def read_table(path):
+    """A table of tags, for the peers."""
+    with path.open(newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    return [path.parent / row[0] for row in rows], np.array([row[1:] for row in rows], int)
+
+
+def run_fishervec(*arguments, env=None):
+    return run_module("fishervec", *arguments, env=env)
+
+
+def run_peer(*arguments):
+    """Return a run of the peer pipeline, its seconds without the imports, and its figure."""
+    run = run_module("benchmarks.peer_pipeline", *arguments)
+    return run, *json.loads(run.output)
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
+
+
+def show_time(seconds):
+    return f"{seconds:.2f} s" if seconds >= 0.5 else f"{seconds * 1e3:.2f} ms"
 
 
 def race(contestants, rounds):
@@ -34,9 +60,8 @@ def race(contestants, rounds):
     times, results = {name: [] for name in contestants}, {}
     for _ in range(rounds):
         for name, function in contestants.items():
-            start = time.perf_counter()
-            results[name] = function()
-            times[name].append(time.perf_counter() - start)
+            seconds, results[name] = timed(function)
+            times[name].append(seconds)
     return {name: statistics.median(values) for name, values in times.items()}, results
 
 
@@ -58,6 +83,6 @@ def report(title, seconds, notes=None):
     peers = [value for name, value in seconds.items() if not name.startswith("fishervec")]
     print(f"\n{title}")
     for name, value in seconds.items():
-        shown = f"{value:.2f} s" if value >= 0.5 else f"{value * 1e3:.2f} ms"
+        shown = show_time(value)
         ratio = f"{min(peers) / value:.1f}×" if peers and name.startswith("fishervec") else ""
         print(f"  {name:<34}{shown:>10}{ratio:>8}  {(notes or {}).get(name, '')}", flush=True)

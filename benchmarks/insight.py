@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import fishervec as fv
-from benchmarks.harness import data_folder, race, report, run_module
+from benchmarks.harness import data_folder, race, report
+from benchmarks.harness import run_fishervec as command
 
 ROUNDS = 3
 KEY = "mean_class_accuracy"
-
-command = partial(run_module, "fishervec")
 
 
 def trust(data):

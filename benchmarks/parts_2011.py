@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import fishervec as fv
 from benchmarks import peer_2011 as peer
-from benchmarks.harness import data_folder, race, report
+from benchmarks.harness import THREADS, data_folder, race, report
 from benchmarks.r_logspline import run_r
 from experiments.pages import spread
 from fishervec.classifiers.svm import LinearSvm
@@ -22,7 +22,6 @@ from fishervec.descriptors.patches import RawPatches
 from fishervec.descriptors.sampling import sample_sets
 from fishervec.metrics.ranking import Curve
 
-THREADS = 2
 SEEDS = 5
 
 

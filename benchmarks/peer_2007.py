@@ -4,7 +4,6 @@ Pillow, VLFeat's dense SIFT, colour statistics in NumPy, scikit-learn's PCA and 
 vector, and liblinear's L1 logistic regression. Given a second table, it prints the mean AUC on it.
 """
 
-import csv
 import math
 import sys
 import warnings
@@ -24,6 +23,7 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from benchmarks import vlfeat
+from benchmarks.harness import read_table
 
 PROCESSES = 2
 PIXELS, SCALES, STEP, CELL = 50_000, (1, 1.414, 2, 2.828, 4), 12, 6
@@ -100,12 +100,6 @@ def learn_classes(signatures, labels):
             (model.coef_[0] / spread, model.intercept_[0] - model.coef_[0] @ centre / spread)
         )
     return [np.array(part) for part in zip(*found, strict=True)]
-
-
-def read_table(path):
-    with path.open(newline="") as file:
-        rows = list(csv.reader(file))[1:]
-    return [path.parent / row[0] for row in rows], np.array([row[1:] for row in rows], int)
 
 
 def main():

@@ -11,7 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import fishervec as fv
-from benchmarks.harness import check_blas, race, run_module
+from benchmarks.harness import race, run_module
 from benchmarks.large_sets import fashion_folders, read_fashion, scene_views
 
 
@@ -108,9 +108,8 @@ if __name__ == "__main__":
     parts = {own.__name__: own for own in (growth, fashion, workers, solvers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds scene15/")
-    parser.add_argument("work", type=Path, help="a folder for 7 GB of images and signatures")
+    parser.add_argument("--work", type=Path, default="build/scale", help="a folder for 7 GB")
     parser.add_argument("--only", choices=parts)
-    check_blas(parser)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     for name in [given.only] if given.only else parts:

@@ -5,17 +5,13 @@ import statistics
 import tempfile
 import time
 from functools import partial
-from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
-from sklearn.decomposition import PCA
-from threadpoolctl import threadpool_limits
 
 import fishervec as fv
-from benchmarks import peer_pipeline
-from benchmarks.harness import data_folder, run_module
+from benchmarks.harness import data_folder, run_module, timed
 from fishervec.search.neighbours import Lists, Neighbours
 
 DAMAGES = ("resized", "recompressed", "cropped")
@@ -111,15 +107,6 @@ def speed(photos):
             f"  unchanged: {run_module('fishervec', 'index', folder, '-o', output).seconds:.1f} s"
         )
         print(f"  one search: {run_module('fishervec', 'search', output, photos[0]).seconds:.1f} s")
-    values = np.vstack([peer_pipeline.sample(path) for path in photos[::10]])
-    pca = PCA(64).fit(values)
-    mixture = fv.GaussianVocabulary(256).fit(pca.transform(values)).to_sklearn()
-    for name in ("weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"):
-        setattr(mixture, name, getattr(mixture, name).astype(np.float32))
-    with Pool(peer_pipeline.PROCESSES, partial(threadpool_limits, 1)) as pool:
-        start = time.perf_counter()
-        pool.map(partial(peer_pipeline.encode, pca, mixture), photos[::2], 10)
-    print(f"  the peers' encoding alone: {len(photos[::2]) / (time.perf_counter() - start):.1f}")
 
 
 def million(scenes):
@@ -155,14 +142,8 @@ def million(scenes):
             f"{learnt - start:.0f} s, laid out in {built - learnt:.1f} s",
             flush=True,
         )
-    seconds = statistics.median(_timed(index.search, [path]) for path in scenes[::100])
+    seconds = statistics.median(timed(index.search, [path])[0] for path in scenes[::100])
     print(f"  a whole search from a file, among the {len(scenes):,} scenes: {seconds * 1e3:.1f} ms")
-
-
-def _timed(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
 
 
 def read_sets(data):

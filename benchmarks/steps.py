@@ -8,20 +8,13 @@ from skimage.feature import fisher_vector
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import fishervec as fv
 from benchmarks import vlfeat
 from benchmarks.harness import data_folder, race, report
-from fishervec.kernels.target import INSTRUCTION_SET
 
 COMPONENTS, DIMENSION, ITERATIONS = 256, 64, 20
-
-
-def sgemm_rate():
-    matrix = np.random.default_rng(0).random((1024, 1024), np.float32)
-    seconds, _ = race({"sgemm": lambda: matrix @ matrix}, 30)
-    return 2 * 1024**3 / seconds["sgemm"]
 
 
 def dense_sift(images):
@@ -94,22 +87,15 @@ def encoding(sets, mixture):
     seconds, vectors = race(contestants, 9)
     size = np.mean([len(values) for values in sets])
     per_set = {name: value / len(sets) for name, value in seconds.items()}
-    rate, peak = 4 * size * DIMENSION * COMPONENTS / per_set["fishervec"], sgemm_rate()
     error = np.linalg.norm(np.subtract(vectors["fishervec"], vectors["VLFeat"]), axis=1).max()
-    notes = {
-        "fishervec": f"{rate / 1e9:.0f} GFLOP/s, where sgemm reaches {peak / 1e9:.0f}",
-        "VLFeat": f"relative difference at most {error:.1e}",
-    }
+    notes = {"VLFeat": f"relative difference at most {error:.1e}"}
     title = f"Encoding {size:,.0f} descriptors, D={DIMENSION}, K={COMPONENTS}"
     report(f"{title}: a set, over {len(sets)}", per_set, notes)
 
 
-def main():
-    paths, _ = fv.read_dataset(data_folder(__doc__) / "scene15" / "train")
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    threadpool_limits(1)
-    blas = {library["architecture"] for library in threadpool_info() if "architecture" in library}
-    print(f"Kernels for {INSTRUCTION_SET}; BLAS for {', '.join(blas)}")
+def draw_descriptors(data):
+    """Return 15 images, their projected RootSIFT, and two samples of that from other images."""
+    paths, _ = fv.read_dataset(data / "scene15" / "train")
     rng, root_sift = np.random.default_rng(0), fv.DenseSift()
 
     def sample(paths, each):
@@ -119,9 +105,16 @@ def main():
     train, held_out = sample(paths[::3], 200), sample(paths[1::3], 100)
     project = PCA(DIMENSION).fit(train).transform
     images = [fv.read_image(path) for path in paths[2::100]]  # one of each class
+    sets = [project(found.values) for found in root_sift.transform(images)]
+    return images, sets, project(train), project(held_out)
+
+
+def main():
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    threadpool_limits(1)
+    images, sets, train, held_out = draw_descriptors(data_folder(__doc__))
     dense_sift(images)
-    mixture = fitting(project(train), project(held_out))
-    encoding([project(found.values) for found in root_sift.transform(images)], mixture)
+    encoding(sets, fitting(train, held_out))
 
 
 if __name__ == "__main__":

@@ -74,6 +74,30 @@ def test_patches_equal_the_definition(shape, step, size):
     assert_allclose(found.values, reference.patches(image, step, size, 0.01), atol=1e-5)
 
 
+@pytest.mark.parametrize(("scale", "size"), [(1, 6), (2, 3)])
+def test_color_patches_are_those_of_the_opponent_bands(scale, size):
+    image = samples.clouds(40, 60, 3)
+    red, green, blue = (
+        np.asarray(Image.fromarray(band).resize((60 // scale, 40 // scale)), float)
+        for band in image.transpose(2, 0, 1)
+    )
+    bands = (red + green + blue) / 3, red - green, (red + green) / 2 - blue
+    expected = np.hstack([reference.patches(band, 4, size, 0.02) for band in bands])
+    assert_allclose(fv.ColorPatches(4, size, [scale]).describe(image).values, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    "kind", [fv.DenseSift, fv.PixelPatches, fv.ColorStatistics, fv.ColorPatches]
+)
+def test_mirrored_patches_follow_and_keep_their_places(kind):
+    image = samples.clouds(41, 62, 3)
+    plain, mirrored = (kind().describe(own) for own in (image, image[:, ::-1]))
+    both = kind(mirror=True).describe(image)
+    assert_allclose(both.values, np.vstack([plain.values, mirrored.values]), atol=2e-3)
+    places = np.vstack([plain.positions, mirrored.positions * (-1, 1, 1) + (1, 0, 0)])
+    assert_allclose(both.positions, places, atol=1e-6)
+
+
 def test_coarser_patches_come_from_the_reduced_image():
     image = samples.clouds(40, 60)
     half = np.asarray(Image.fromarray(image).resize((30, 20), Image.Resampling.BICUBIC))

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 import fishervec as fv
 from fishervec.densities.statistics import Counting, Statistics
+from fishervec.kernels.target import PAIRS_PAY
 from tests import reference, samples
 
 
@@ -50,6 +51,44 @@ def test_weighted_statistics_at_random_sizes(seed):
     check(samples.draw(count, *mixture), mixture, weights)
 
 
+def overlapping(components, dimension, seed=0):
+    """Many components are in reach of each descriptor, and some are a hundred times as narrow."""
+    rng = np.random.default_rng(seed)
+    means = rng.normal(size=(components, dimension)) * 3 / np.sqrt(dimension)
+    variances = np.exp(rng.normal(size=means.shape) / np.sqrt(dimension))
+    variances[::7] *= 1e-4
+    return rng.dirichlet(np.full(components, 5.0)), means, variances
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_estimated_densities_change_no_sum(seed):
+    rng = np.random.default_rng(seed)
+    count, components, dimension = rng.integers([1, 100, 41], [300, 200, 100])
+    mixture = overlapping(components, dimension, seed)
+    x = samples.draw(count, *mixture)
+    x[::11] *= 10.0 ** rng.integers(0, 2)
+    estimator = fv.GaussianVocabulary.from_parameters(*mixture).packed.estimator
+    assert len(estimator[1]) == dimension * PAIRS_PAY
+    check(x, mixture, rng.random(count))
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-20, 0), (1e20, 0), (1, 1e3)])
+def test_estimates_hold_in_any_unit_and_place(unit, offset):
+    weights, means, variances = overlapping(100, 50)
+    x = (samples.draw(200, weights, means, variances) + np.float32(offset)) * np.float32(unit)
+    check(x, (weights, (means + offset) * unit, variances * unit**2))
+
+
+@pytest.mark.parametrize("far", [0, 1e3, 1e12])
+def test_estimates_leave_the_likeliest_component_exact(far):
+    """At 1e12 the fourth powers that scale the features overflow."""
+    mixture = overlapping(100, 50)
+    x = samples.draw(2000, *mixture)
+    x[::50, 3] += far
+    chosen = fv.GaussianVocabulary.from_parameters(*mixture).predict(x)
+    assert (chosen == reference.log_joints(x, *mixture).argmax(axis=1)).all()
+
+
 def test_statistics_of_parts_add_up():
     mixture = samples.mixture(8, 10)
     x = samples.draw(500, *mixture)
@@ -84,8 +123,9 @@ def test_a_point_far_from_every_component_goes_to_the_nearest():
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e30])
-def test_values_without_a_density_are_refused(bad):
-    mixture = samples.mixture(4, 6)
+@pytest.mark.parametrize("shape", [(4, 6), (100, 50)])
+def test_values_without_a_density_are_refused(bad, shape):
+    mixture = samples.mixture(*shape)
     x = samples.draw(100, *mixture)
     x[70, 3] = bad
     with pytest.raises(fv.InputError, match="NaN"):

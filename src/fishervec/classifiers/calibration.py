@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from fishervec.data.labels import Targets
 from fishervec.kernels.compiler import Doubles
@@ -37,7 +37,11 @@ class Calibration(NamedTuple):
 
 
 def probabilities(logits: Doubles, exclusive: bool) -> Doubles:
-    return softmax(logits, axis=-1) if exclusive else expit(logits)
+    if not exclusive:
+        return expit(logits)
+    # SciPy's softmax would hold the GIL for a tenth of all that an image needs it.
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def decide(
