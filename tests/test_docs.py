@@ -27,7 +27,8 @@ PAGES = ["README.md", *sorted(f"docs/{own.name}" for own in samples.ROOT.glob("d
 # The pages, by language, whose examples some test reads. The Python of deep-tokens is run in
 # descriptors/test_deep.py, and the papers' commands in experiments/.
 TESTED = {
-    "python": "README python large-collections signature-store search own-descriptors deep-tokens",
+    "python": "README python large-collections signature-store search own-descriptors deep-tokens "
+    "contributing",
     "sh": "README command-line search large-collections data deep-tokens benchmarks "
     "perronnin2007 leborgne2011",
     "toml": "recipes large-collections",

@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import pytest
@@ -36,6 +37,7 @@ def test_an_error_stops_the_work_early():
 
 @pytest.mark.skipif(not blas_threads(), reason="this BLAS has no thread control")
 def test_blas_has_one_thread_inside_and_its_own_again_after():
+    gc.collect()  # a map that another test left unfinished still holds the limit
     with threadpool_limits(2):
         assert list(map_ordered(blas_threads, range(2), 2)) == [{1}, {1}]
         assert blas_threads() == {2}

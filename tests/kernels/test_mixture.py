@@ -63,7 +63,7 @@ def overlapping(components, dimension, seed=0):
 @pytest.mark.parametrize("seed", range(12))
 def test_estimated_densities_change_no_sum(seed):
     rng = np.random.default_rng(seed)
-    count, components, dimension = rng.integers([1, 100, 41], [300, 200, 100])
+    count, components, dimension = rng.integers([1, 64, 48], [300, 200, 100])
     mixture = overlapping(components, dimension, seed)
     x = samples.draw(count, *mixture)
     x[::11] *= 10.0 ** rng.integers(0, 2)

@@ -48,6 +48,7 @@ def test_arrays_have_names_and_settings_are_complete(model, saved):
     assert settings == {
         "step": 4,
         "bin_sizes": [2, 4],
+        "mirror": False,
         "root": True,
         "smoothing": 1 / 6,
         "scales": [1],

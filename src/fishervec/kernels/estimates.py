@@ -19,7 +19,7 @@ from fishervec.kernels.target import PAIRS_PAY, WIDE
 GROUP = 4  # components whose sums stay in registers together
 
 _LENGTH = 2**15 - 2
-_FEWEST_COMPONENTS, _FEWEST_DIMENSIONS, _FEWEST_TERMS = 32, 24, 4096  # at which this saves time
+_FEWEST_COMPONENTS, _FEWEST_DIMENSIONS = 64, 48  # at which this saves time
 
 # Weights (K / GROUP, D, GROUP), in pairs; the gains (D,) that make u of x − centre; each
 # component's constant and the worth of 1 in its sum (padded K,). All empty if not worth having.
@@ -31,17 +31,15 @@ def lay_out_estimator(
     weights: Doubles, scales: Floats, shifts: Floats, peaks: Floats, dimension: int
 ) -> Estimator:
     components = len(weights)
-    is_large = components >= _FEWEST_COMPONENTS and components * dimension >= _FEWEST_TERMS
-    if not (PAIRS_PAY and is_large and dimension >= _FEWEST_DIMENSIONS):
+    if not (PAIRS_PAY and components >= _FEWEST_COMPONENTS and dimension >= _FEWEST_DIMENSIONS):
         components = dimension = 0
     codes = np.zeros((len(peaks) // GROUP, dimension, GROUP), np.int32)
     gains, squares = np.empty(dimension, np.float32), np.zeros(dimension)
     constants, units = peaks.copy(), np.zeros(len(peaks), np.float32)
     for k in range(components):
         for d in range(dimension):
-            squares[d] += (
-                weights[k] * (1 + np.float64(shifts[k, d]) ** 2) / float(scales[k, d]) ** 2
-            )
+            deviation = 1 / np.float64(scales[k, d])
+            squares[d] += weights[k] * (deviation**2 + (shifts[k, d] * deviation) ** 2)
     for d in range(dimension):
         gains[d] = 1 / math.sqrt(squares[d])
     linear, quadratic = np.empty(dimension), np.empty(dimension)

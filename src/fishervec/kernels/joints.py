@@ -20,8 +20,8 @@ BLOCK = 64  # descriptors: one bit each in a mask
 EVIDENCE, LOG_DENSITY, SPARE, LANE_ROWS = range(4)
 
 # An estimate stands if it is this many bits, and this many bounds of its error, below the largest.
-# It is then typically off by 0.2% of a posterior that is under 0.8%.
-_CLEAR_BITS, _CLEAR_BOUNDS = 7, 8
+# It is then typically off by 0.2% of a posterior that is under 1.6%.
+_CLEAR_BITS, _CLEAR_BOUNDS = 6, 4
 _FINEST = 1e-7  # who asks for smaller posteriors than this gets no estimates
 
 

@@ -87,8 +87,8 @@ class ImageEncoder(TransformerMixin, Component):
         for name, (descriptor, encoder) in recipe.channels.items():
             seed = int(rng.integers(2**31))
             for part in (descriptor, encoder):
-                if hasattr(part, "random_state"):
-                    part.set_params(random_state=seed, n_jobs=self.n_jobs)
+                given = {"random_state": seed, "n_jobs": self.n_jobs}
+                part.set_params(**{key: own for key, own in given.items() if hasattr(part, key)})
             if in_color or not descriptor.uses_color:
                 with naming(f"channel {name}"):
                     descriptors[name] = descriptor.fit(sample)
