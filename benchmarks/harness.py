@@ -3,7 +3,6 @@
 import argparse
 import csv
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -67,15 +66,11 @@ def race(contestants, rounds):
 
 def run_module(*arguments, env=None):
     """Run ``python -m`` as a whole process, and measure it."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        raise SystemExit(f"failed: {' '.join(command)}")
-    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output)
+    measure = [sys.executable, "-IS", Path(__file__).with_name("measure.py")]
+    command = [*measure, sys.executable, "-m", *map(str, arguments)]
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=env, check=True).stdout
+    output, figures = printed.rstrip().rsplit("\n", 1)
+    return Run(*map(float, figures.split()), output)
 
 
 def report(title, seconds, notes=None):

@@ -38,13 +38,13 @@ def from_python(title, model, paths):
 
 
 def as_a_process(model, image):
-    imports = [sys.executable, "-c", "import numba, sklearn"]
+    imports = [sys.executable, "-c", "import os, numba, sklearn; os._exit(0)"]
     commands = {
         "--help": partial(run_fishervec, "--help"),
         "predict, one image": partial(run_fishervec, "predict", model, image),
         "importing Numba and scikit-learn": partial(subprocess.run, imports, check=True),
     }
-    report("Whole processes", race(commands, 9)[0])
+    report("Whole processes", race(commands, 15)[0])
 
 
 def compiling(scratch):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 PEER = "peer pipeline"
 
@@ -34,9 +34,9 @@ def draw():
         axes.plot(seconds, 100 * accuracy, "o", color=color, markersize=8)
         place = {"xytext": (0, 8), "textcoords": "offset points", "ha": "center"}
         axes.annotate(label, (seconds, 100 * accuracy), color=color, **place)
-    ticks = [5, 10, 20, 50, 100, 200, 500, 1000]
-    axes.set(xscale="log", xlim=(5, 1000), ylim=(84, 100), yticks=range(84, 101, 4))
-    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_xscale("log")
+    axes.margins(0.12, 0.25)
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel("Seconds to train and evaluate on Scene-15, on two cores")
     axes.set_ylabel("Mean class accuracy, %")

@@ -82,11 +82,12 @@ def test_estimates_hold_in_any_unit_and_place(unit, offset):
 @pytest.mark.parametrize("far", [0, 1e3, 1e12])
 def test_estimates_leave_the_likeliest_component_exact(far):
     """At 1e12 the fourth powers that scale the features overflow."""
-    mixture = overlapping(100, 50)
+    mixture = overlapping(101, 50)
     x = samples.draw(2000, *mixture)
     x[::50, 3] += far
-    chosen = fv.GaussianVocabulary.from_parameters(*mixture).predict(x)
-    assert (chosen == reference.log_joints(x, *mixture).argmax(axis=1)).all()
+    vocabulary = fv.GaussianVocabulary.from_parameters(*mixture)
+    assert (vocabulary.predict(x) == reference.log_joints(x, *mixture).argmax(axis=1)).all()
+    assert vocabulary.score(x) == pytest.approx(reference.log_densities(x, *mixture).mean(), 1e-5)
 
 
 def test_statistics_of_parts_add_up():
@@ -123,7 +124,7 @@ def test_a_point_far_from_every_component_goes_to_the_nearest():
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e30])
-@pytest.mark.parametrize("shape", [(4, 6), (100, 50)])
+@pytest.mark.parametrize("shape", [(4, 6), (101, 50)])
 def test_values_without_a_density_are_refused(bad, shape):
     mixture = samples.mixture(*shape)
     x = samples.draw(100, *mixture)

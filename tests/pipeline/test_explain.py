@@ -10,8 +10,13 @@ from tests import samples
 
 _ICA = {"descriptor": {"n_filters": 12, "size": 6, "step": 2, "n_patches": 3000}}
 _2011 = {"base": "leborgne2011", "pixels": 48 * 48, "channels": {"ica": _ICA}}
+_MIRRORED = {
+    "descriptor": {"type": "DenseSift", "bin_sizes": [2, 4], "mirror": True},
+    "encoder": {"type": "FisherVector", "n_components": 8, "pca": 8, "pyramid": [[2, 1]]},
+}
 RECIPES = {
     "improved": samples.SMALL_RECIPE,
+    "mirrored": samples.SMALL_RECIPE | {"channels": {"sift": _MIRRORED}},
     "2007": samples.small("perronnin2007"),
     "2007 supervised": samples.small("perronnin2007-supervised"),
     "2007 words": samples.small("perronnin2007-bow", n_components=16),

@@ -32,6 +32,17 @@ def test_each_word_is_drawn_as_patches_of_its_own_colour(caplog):
         encoder.picture([])
 
 
+def test_a_word_is_not_drawn_as_its_mirror_image():
+    ramp = np.tile(np.linspace(0, 1, 48), (48, 1))
+    descriptor = {"type": "PixelPatches", "size": 16, "scales": [1], "mirror": True}
+    channel = {"descriptor": descriptor, "encoder": {"type": "BagOfWords", "n_components": 2}}
+    encoder = fv.ImageEncoder({"pixels": 48 * 48, "channels": {"c": channel}}).fit([ramp])
+    sheet, means = encoder.picture([ramp]), encoder.encoders_["c"].vocabulary_.means_
+    rises = (means[:, 15] > means[:, 0]).tolist()
+    assert sorted(rises) == [False, True]
+    assert [len(set(centre_of(sheet, word))) == 1 for word in range(2)] == rises  # grey if drawn
+
+
 def test_a_spline_signatures_dimensions_like_their_highest_values():
     pure = [np.tile(color, (48, 48, 1)) for color in COLORS]
     sheet = encoder_of({"type": "SplineFisherVector", "n_knots": 2}, pure).picture(pure)

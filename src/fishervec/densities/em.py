@@ -1,6 +1,5 @@
 """Expectation-maximisation for a diagonal Gaussian mixture."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,18 +22,18 @@ class Corpus(NamedTuple):
     features: Callable[[DescriptorSet], DescriptorSet] = lambda block: block
 
 
-@dataclass
 class Expectation:
     """The E step under one mixture."""
 
-    mixture: Mixture
-    counting: Counting
+    def __init__(
+        self, mixture: Mixture, counting: Counting, packed: PackedMixture | None = None
+    ) -> None:
+        self.mixture, self.counting = mixture, counting
+        self.packed = packed or pack_mixture(*mixture)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (
-            self.mixture,
-            self.counting,
-        )  # each worker packs it for its own processor
+        # Each worker packs it for its own processor.
+        return type(self), (self.mixture, self.counting)
 
     def __call__(self, blocks: Iterable[DescriptorSet]) -> Statistics:
         sums = Statistics.zeros(self.packed, self.counting)
@@ -57,10 +56,6 @@ class Expectation:
 
     def of(self, sample: DescriptorSet, n_jobs: int | None) -> Statistics:
         return self.over([[block] for block in split(sample)], n_jobs, None)
-
-    @functools.cached_property
-    def packed(self) -> PackedMixture:
-        return pack_mixture(*self.mixture)
 
 
 def expect(

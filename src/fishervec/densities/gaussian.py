@@ -221,9 +221,7 @@ class GaussianVocabulary(DensityMixin, Component):
         return given
 
     def _add_up(self, given: DescriptorSet, counting: Counting) -> Statistics:
-        expectation = Expectation(self.mixture, counting)
-        expectation.packed = self.packed
-        return expectation.of(given, self.n_jobs)
+        return Expectation(self.mixture, counting, self.packed).of(given, self.n_jobs)
 
     def _likelihood(self, X: Values, sample_weight: ArrayLike | None = None) -> tuple[float, float]:
         sums = self._add_up(self._read(X, sample_weight), LIKELIHOOD_ONLY)

@@ -1,7 +1,5 @@
 """Pixel patches of brightness and two opponent colours."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fishervec.descriptors.grid import RowWriter
@@ -13,7 +11,6 @@ from fishervec.kernels.patches import patch_writer
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 
 
-@dataclass(eq=False, repr=False)
 class ColorPatches(PixelPatches):
     """`PixelPatches` of (R + G + B) / 3, R − G and (R + G) / 2 − B, side by side.
 

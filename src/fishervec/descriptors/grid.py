@@ -39,7 +39,7 @@ class GridDescriptor(Descriptor):
     _tile_rows: ClassVar[int] = 1  # that its kernel computes together
     step: int
     scales: Sequence[float]
-    mirror: bool
+    mirror: bool = False
 
     @abstractmethod
     def _patch_sizes(self) -> tuple[PatchSize, ...]: ...

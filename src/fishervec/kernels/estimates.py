@@ -22,8 +22,10 @@ _LENGTH = 2**15 - 2
 _FEWEST_COMPONENTS, _FEWEST_DIMENSIONS = 64, 48  # at which this saves time
 
 # Weights (K / GROUP, D, GROUP), in pairs; the gains (D,) that make u of x − centre; each
-# component's constant and the worth of 1 in its sum (padded K,). All empty if not worth having.
+# component's constant and the worth of 1 in its sum (padded K,). D is 0 if it saves no time.
 Estimator = tuple[NDArray[np.int32], Floats, Floats, Floats]
+_NONE = np.empty(0, np.float32)
+NO_ESTIMATOR: Estimator = (np.empty((0, 0, GROUP), np.int32), _NONE, _NONE, _NONE)
 
 
 @routine
@@ -98,7 +100,8 @@ def estimate_log_joints(
         k = g * GROUP
         for product in (sum0, sum1, sum2, sum3):
             log_joint = constants[k] - simd.from_integers(product) * unit * units[k]
-            store(out, (k, t), log_joint)
+            # The unit of a far outlier overflows, and not every lane and row is computed again.
+            store(out, (k, t), simd.maximum(log_joint, -3e38))
             least = simd.maximum(log_joint - doubt * units[k], least)
             k += 1
     return least, doubt

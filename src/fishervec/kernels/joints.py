@@ -95,19 +95,20 @@ def _refined_log_joints(
     rows: Floats, columns: Floats, t: int, size: int, mixture: Tables, hard: bool, out: Floats
 ) -> Vector:
     """`_log_joints`, with estimates for the components that are clearly far from the largest."""
-    estimator = mixture[5]
+    _, scales, _, _, _, estimator = mixture
+    _, _, _, units = estimator
     least, doubt = estimate_log_joints(columns, t, estimator, out)
     least, doubt = (least, doubt) if hard else (least - _CLEAR_BITS, doubt * _CLEAR_BOUNDS)
     present = np.int64(~np.uint64(0) >> np.uint64(64 - min(size - t, WIDE)))
-    for k in range(len(mixture[1])):
-        is_clear = simd.lanes_above(least, load(out, (k, t), WIDE) + doubt * estimator[3][k])
+    for k in range(len(scales)):
+        is_clear = simd.lanes_above(least, load(out, (k, t), WIDE) + doubt * units[k])
         mask = ~is_clear & present
         while mask:
             lane = t + simd.lowest_bit(mask)
             mask &= mask - 1
             out[k, lane] = _log_joint(rows, lane, k, mixture)
     best = broadcast(-np.inf, WIDE)
-    for k in range(len(out)):
+    for k in range(len(scales)):
         best = simd.maximum(best, load(out, (k, t), WIDE))
     return best
 
@@ -127,9 +128,9 @@ def weigh_components(
 
     A hard assignment keeps only the largest, whose logarithm then stands for log p(x).
     """
-    _, _, _, groups, peaks, estimator = mixture
+    _, _, _, groups, peaks, (_, gains, _, _) = mixture
     for t in range(0, size, WIDE):
-        if len(estimator[1]) and (hard or negligible >= _FINEST):
+        if len(gains) and (hard or negligible >= _FINEST):
             best = _refined_log_joints(rows, columns, t, size, mixture, hard, out)
         else:
             best = _log_joints(columns, t, groups, peaks, out)

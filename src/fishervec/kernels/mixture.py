@@ -23,7 +23,7 @@ from fishervec.kernels.compiler import (
     round_up,
     scratch,
 )
-from fishervec.kernels.estimates import GROUP, Estimator, lay_out_estimator
+from fishervec.kernels.estimates import GROUP, NO_ESTIMATOR, Estimator, lay_out_estimator
 from fishervec.kernels.target import WIDE
 
 HALF_WIDE = WIDE // 2
@@ -56,12 +56,12 @@ class PackedMixture(NamedTuple):
     shifts: Floats  # (K, padded D)
     groups: Floats  # (K / GROUP, D, 2 · GROUP): the same numbers, in the order they are used
     peaks: Floats  # (padded K,): log2 of the weighted density at each mean
-    estimator: Estimator
     exact: Mixture | None  # kept if a shift exceeds FARTHEST
+    estimator: Estimator = NO_ESTIMATOR
 
     @property
     def tables(self) -> Tables:
-        return self[:-1]
+        return self.centre, self.scales, self.shifts, self.groups, self.peaks, self.estimator
 
 
 def pack_mixture(
@@ -70,7 +70,7 @@ def pack_mixture(
     """Unless it is ``centred`` on its mean, the origin serves as the centre."""
     tables, farthest = lay_out_mixture(weights, means, variances, centred)
     exact = Mixture(weights, means, variances) if farthest > FARTHEST else None
-    return PackedMixture(*tables, exact)
+    return PackedMixture(*tables[:-1], exact, tables[-1])
 
 
 @kernel

@@ -1,5 +1,6 @@
 """A vocabulary, drawn as the patches that each of its words likes best."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Mapping
@@ -38,6 +39,7 @@ def draw_words(
     if not len(images):
         raise InputError("there are no images to take patches from")
     images = images.take(np.linspace(0, len(images) - 1, min(len(images), MAX_IMAGES), dtype=int))
+    channels = {name: (_unmirrored(own), encoder) for name, (own, encoder) in channels.items()}
     descriptors = [descriptor for descriptor, _ in channels.values()]
     found: list[Any] = list(
         map_images(lambda own: _search(channels, own), images, descriptors, n_jobs, "Looking")
@@ -71,6 +73,12 @@ def draw_words(
             patch = (colored if in_color else grey).crop(tuple(box))
             sheet.paste(patch.resize((_PATCH, _PATCH), Image.Resampling.BICUBIC), corner)
     return sheet
+
+
+def _unmirrored(descriptor: Descriptor) -> Descriptor:
+    """Patches are cut from the image as it is."""
+    is_mirrored = getattr(descriptor, "mirror", False)
+    return copy.copy(descriptor).set_params(mirror=False) if is_mirrored else descriptor
 
 
 def _search(channels: Mapping[str, Channel], image: Member) -> list[Floats]:
