@@ -2,12 +2,12 @@
 
 import ast
 from importlib import import_module
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 MODULES = {
     alias.name: str(line.module)
-    for line in ast.parse(files("fishervec").joinpath("__init__.pyi").read_bytes()).body
+    for line in ast.parse(Path(__file__).with_name("__init__.pyi").read_bytes()).body
     if isinstance(line, ast.ImportFrom)
     for alias in line.names
 }

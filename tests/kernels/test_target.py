@@ -44,14 +44,9 @@ def test_instruction_set_follows_the_features(features, expected):
 @pytest.mark.parametrize("name", ["avx512", "avx2", "neon", "sse"])
 def test_every_shape_passes_within_bounds(name, tmp_path):
     env = {"FISHERVEC_SIMD": name, "NUMBA_BOUNDSCHECK": "1"}
+    if name == "avx2" and "+avx2" in get_host_cpu_features():
+        env |= AVX2  # and in its own instructions
     result = run(["-m", "pytest", "-qx", "-m", "not slow", *SUITE], env, tmp_path)
-    assert result.returncode == 0, result.stdout
-
-
-@pytest.mark.slow
-@pytest.mark.skipif("+avx2" not in get_host_cpu_features(), reason="needs AVX2")
-def test_real_avx2_code_passes(tmp_path):
-    result = run(["-m", "pytest", "-qx", "-m", "not slow", *SUITE], AVX2, tmp_path)
     assert result.returncode == 0, result.stdout
 
 

@@ -9,8 +9,8 @@ ones.
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from fishervec.data.labels import Targets
@@ -85,7 +85,9 @@ def calibrate(scores: NDArray[Any], targets: Targets) -> Calibration:
         gradient = [by_slope + slope_pull, errors.sum(axis=1, keepdims=True) + offset_pull]
         return losses.sum() + slope_cost + offset_cost, (gradient * units).ravel()
 
-    fit = minimize(objective, np.zeros(units.size), jac=True, method="L-BFGS-B", options=_STOPPING)
+    fit = scipy.optimize.minimize(
+        objective, np.zeros(units.size), jac=True, method="L-BFGS-B", options=_STOPPING
+    )
     _, slopes, heights = unpack(fit.x)
     offsets = heights - slopes * pivots
     if targets.exclusive:  # a softmax is blind to their mean

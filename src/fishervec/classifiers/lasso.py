@@ -7,8 +7,8 @@ features and their signs come from the gradient, and are renewed until no other 
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from fishervec.kernels.compiler import Doubles, Floats
@@ -91,10 +91,13 @@ class LogisticTask:
         first = np.zeros(len(units))
         first[: len(start.weights)] = start.weights
         first[-1] = start.intercept + first[:-1] @ centres
-        bounds = Bounds(np.append(np.zeros(len(features)), -np.inf))
+        bounds = scipy.optimize.Bounds(np.append(np.zeros(len(features)), -np.inf))
         options = {"ftol": tolerance**2 / 100, "gtol": 0, "maxcor": 5}
         found = (
-            minimize(objective, first / units, jac=True, bounds=bounds, options=options).x * units
+            scipy.optimize.minimize(
+                objective, first / units, jac=True, bounds=bounds, options=options
+            ).x
+            * units
         )
         kept = np.flatnonzero(found[:-1])
         scores = found[kept].astype(np.float32) @ self._columns[features[kept]]

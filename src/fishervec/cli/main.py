@@ -9,6 +9,7 @@ import typer
 
 import fishervec as fv
 from fishervec.cli.applying import encode, explain, info, predict
+from fishervec.cli.imports import defer_scipy_stats
 from fishervec.cli.process import reporting, stopping_at_once
 from fishervec.cli.searching import duplicates, index, search
 from fishervec.cli.training import demo, evaluate, train
@@ -38,6 +39,7 @@ def main() -> None:
     # importing, and again on exit, would take a fifth of a short command's time.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    defer_scipy_stats()
     # Redirected output on Windows has a code page that lacks most characters.
     # Writing line by line means that Ctrl-C leaves whole rows.
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]

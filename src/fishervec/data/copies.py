@@ -4,9 +4,9 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from fishervec.data.labels import Targets
 from fishervec.data.raster import Pixels
@@ -62,7 +62,7 @@ def find_copies(
     for tier, least in enumerate(_LIKENESSES, start=1):
         links = ends[:, likeness >= least]
         graph = coo_array((np.ones(links.shape[1]), tuple(links)), (count, count))
-        found = connected_components(graph, directed=False)[1]
+        found = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
         sizes = np.bincount(found)[found]
         fits = is_open & _leaves_enough(found, targets, is_exact=least == _IDENTICAL)
         groups[fits], is_open = tier * count + found[fits], is_open & ~fits

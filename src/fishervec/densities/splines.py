@@ -9,8 +9,8 @@ from math import comb
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
 
 from fishervec.kernels.cells import POWERS
 from fishervec.kernels.compiler import Doubles
@@ -53,7 +53,7 @@ def natural_basis(knots: Doubles) -> Doubles:
     With the constant they span all natural splines, and unlike truncated powers they are well
     conditioned.
     """
-    splines = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    splines = scipy.interpolate.CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
     basis = np.zeros((len(knots) - 1, len(knots) + 1, POWERS))
     basis[:, 1:-1] = splines.c[::-1].T
     for power in (0, 1):

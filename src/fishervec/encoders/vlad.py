@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from fishervec.checks import check_array, check_flag, real_array
 from fishervec.densities.gaussian import Codebook
@@ -59,7 +59,9 @@ class Vlad(VocabularyEncoder):
         means = real_array("centers", centers, 2).astype(np.float64)
         check_array("centers", means, (None, None))
         # The variance cancels from the sums, but float32 needs it near the scale of the gaps.
-        gaps = cdist(means[:: len(means) // _PROBES + 1], means, "sqeuclidean")
+        gaps = scipy.spatial.distance.cdist(
+            means[:: len(means) // _PROBES + 1], means, "sqeuclidean"
+        )
         nearest = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
         variances = np.full(
             means.shape, np.nan_to_num(np.median(nearest) / means.shape[1], posinf=1)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from fishervec.checks import check_array, check_whole
 from fishervec.errors import InputError
@@ -110,7 +110,7 @@ class Neighbours:
         count, links = len(self._codes), list(self._links(threshold, n_jobs))
         ends = np.concatenate(links, axis=1)
         graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), (count, count))
-        numbers = connected_components(graph, directed=False)[1]
+        numbers = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
         rows = np.flatnonzero(np.bincount(numbers)[numbers] > 1)
         rows = rows[np.argsort(numbers[rows], kind="stable")]
         found = np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1)
