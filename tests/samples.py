@@ -55,6 +55,12 @@ def draw(count, weights, means, variances, seed=1):
     return rng.normal(means[chosen], np.sqrt(variances[chosen])).astype(np.float32)
 
 
+def crowded(count):
+    """Descriptors that each lie near several of 256 Gaussians, as those of images do."""
+    weights, means, variances = mixture(256, 48)
+    return draw(count, weights, 2.6 * means, variances)
+
+
 def clouds(*shape, seed=0):
     """An image with detail everywhere."""
     noise = np.random.default_rng(seed).random(shape)

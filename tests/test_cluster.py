@@ -101,6 +101,14 @@ def test_sampling_em_and_encoding_run_on_workers_and_give_the_same_file(cluster,
     assert remote == {"Sampling", "Learning words", "Refining words", "Encoding"}
 
 
+def test_em_on_shortlists_is_the_same(cluster):
+    x = samples.crowded(12_000)
+    local = fv.GaussianVocabulary(256, max_iter=9).fit(x)
+    with fv.on_cluster(cluster.client):
+        remote = fv.GaussianVocabulary(256, max_iter=9).fit(x)
+    assert_array_equal(remote.means_, local.means_)
+
+
 def test_the_model_is_sent_once_and_paths_in_place_of_pixels(cluster, home, monkeypatch):
     from fishervec import cluster as module
 

@@ -6,10 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fishervec.densities.shortlists import (
+    LIFETIME,
+    Shortlist,
+    add_shortlisted,
+    make_shortlist,
+    shortlists_pay,
+)
 from fishervec.densities.statistics import Counting, Statistics, as_weights
 from fishervec.descriptors.mapping import add_up_sets
 from fishervec.descriptors.sets import BLOCK_ROWS, DescriptorSet, Sets, split
-from fishervec.execution import Cluster, current_cluster, spread, track
+from fishervec.execution import current_cluster, map_ordered, spread, track
 from fishervec.kernels import em
 from fishervec.kernels.compiler import Doubles
 from fishervec.kernels.mixture import FARTHEST, Mixture, PackedMixture, pack_mixture
@@ -41,6 +48,13 @@ class Expectation:
             sums.add(block.values, block.weights)
         return sums
 
+    def shortlist(self, blocks: Sequence[DescriptorSet]) -> Shortlist:
+        return make_shortlist(blocks[0], self.packed)
+
+    def of_shortlisted(self, listed: tuple[DescriptorSet, Shortlist]) -> Statistics:
+        add_shortlisted(sums := self([]), *listed)
+        return sums
+
     def add(self, parts: Iterable[Statistics]) -> Statistics:
         sums = self([])
         for part in parts:
@@ -48,14 +62,35 @@ class Expectation:
             sums += part
         return sums
 
-    def over(
-        self, blocks: Sequence[Any], n_jobs: int | None, cluster: Cluster | None
-    ) -> Statistics:
-        """Each block is a list of one set, or what stands for that on the cluster."""
-        return self.add(spread(self, lambda block: block, blocks, n_jobs, cluster))
-
     def of(self, sample: DescriptorSet, n_jobs: int | None) -> Statistics:
-        return self.over([[block] for block in split(sample)], n_jobs, None)
+        return self.add(map_ordered(self, [[block] for block in split(sample)], n_jobs))
+
+
+class _Rounds:
+    """One E step after another on a sample, which stays on the cluster if there is one."""
+
+    def __init__(self, sample: DescriptorSet, n_jobs: int | None) -> None:
+        self._sample, self._n_jobs, self._cluster = sample, n_jobs, current_cluster.get()
+        self._blocks = self._keep([block] for block in split(sample))
+        self._listed: list[Any] = []
+        self._done = 0
+
+    def __call__(self, step: Expectation) -> Statistics:
+        if not self._done % LIFETIME:
+            self._listed = []
+            if not step.counting.hard and shortlists_pay(self._sample, step.packed):
+                lists = self._map(step.shortlist, self._blocks)
+                self._listed = self._keep(zip(split(self._sample), lists, strict=True))
+        self._done += 1
+        if self._listed:
+            return step.add(self._map(step.of_shortlisted, self._listed))
+        return step.add(self._map(step, self._blocks))
+
+    def _keep(self, items: Iterable[object]) -> list[Any]:
+        return list(items if self._cluster is None else map(self._cluster.keep, items))
+
+    def _map(self, function: Callable[[Any], Any], kept: list[Any]) -> Iterable[Any]:
+        return spread(function, lambda item: item, kept, self._n_jobs, self._cluster)
 
 
 def expect(
@@ -96,10 +131,8 @@ class Fitting:
             total = weights.sum(dtype=np.float64) if len(weights) else len(values)
             settings: Any = self.floor, self.tied, max_iter, tol
             return mixture, em.iterate(values, weights, total, *mixture, *settings)
-        cluster, blocks = current_cluster.get(), [[block] for block in split(self.sample)]
-        kept = blocks if cluster is None else list(map(cluster.keep, blocks))
         steps = track(range(1, max_iter + 1), max_iter, "Learning words")
-        return self._iterate(mixture, lambda own: own.over(kept, self.n_jobs, cluster), steps, tol)
+        return self._iterate(mixture, _Rounds(self.sample, self.n_jobs), steps, tol)
 
     def pass_over(
         self, mixture: Mixture, whole: Corpus, passes: int, tol: float

@@ -79,7 +79,7 @@ def _log_joints(columns: Floats, t: int, groups: Floats, peaks: Floats, out: Flo
 
 
 @step
-def _log_joint(rows: Floats, t: int, k: int, mixture: Tables) -> float:
+def one_log_joint(rows: Floats, t: int, k: int, mixture: Tables) -> float:
     """`_log_joints` for one descriptor and one component, with dimensions in lanes."""
     _, scales, shifts, _, peaks, _ = mixture
     distance = broadcast(0, HALF_WIDE)
@@ -106,7 +106,7 @@ def _refined_log_joints(
         while mask:
             lane = t + simd.lowest_bit(mask)
             mask &= mask - 1
-            out[k, lane] = _log_joint(rows, lane, k, mixture)
+            out[k, lane] = one_log_joint(rows, lane, k, mixture)
     best = broadcast(-np.inf, WIDE)
     for k in range(len(scales)):
         best = simd.maximum(best, load(out, (k, t), WIDE))

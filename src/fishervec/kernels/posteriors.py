@@ -1,4 +1,4 @@
-"""Posteriors that are found once and added many times, each time against another rival.
+"""Posteriors that are found once and used many times: against other rivals, or as EM goes on.
 
 A list holds only the few that matter. An entry's place is component · BLOCK + lane, and the entries
 of block b end at ``ends[b]``.
@@ -19,11 +19,14 @@ from fishervec.kernels.compiler import (
     kernel,
     scratch,
 )
+from fishervec.kernels.elementary import LN2, exp2, log
 from fishervec.kernels.joints import (
     BLOCK,
+    EVIDENCE,
     LANE_ROWS,
     LOG_DENSITY,
     occupancy_factor,
+    one_log_joint,
     read_block,
     read_lanes,
     weigh_components,
@@ -31,6 +34,7 @@ from fishervec.kernels.joints import (
 from fishervec.kernels.mixture import HALF_WIDE, Tables
 from fishervec.kernels.simd import broadcast, load, store
 from fishervec.kernels.sums import add_moments, count_block, inverse_of_heaviest, own_share
+from fishervec.kernels.target import LANES
 
 Listed = tuple[NDArray[np.int64], NDArray[np.int64], Floats]  # ends, places, posteriors
 
@@ -74,6 +78,40 @@ def list_posteriors(
 
 
 @kernel
+def renew_posteriors(
+    values: In2, ends: Indices, places: Indices, mixture: Tables, log_densities: Out1
+) -> Floats:
+    """Return the posteriors of the listed places as if there were no others. Write log p(x)."""
+    centre, scales, _, _, _, _ = mixture
+    rows, columns = scratch(BLOCK, scales.shape[1]), scratch(scales.shape[1], BLOCK)
+    lanes, joints = scratch(LANE_ROWS, BLOCK), np.zeros(len(places) + LANES, np.float32)
+    best, evidence, first = lanes[LOG_DENSITY], lanes[EVIDENCE], 0
+    for start in range(0, len(values), BLOCK):
+        size, last = read_block(values, start, centre, rows, columns), ends[start // BLOCK]
+        own, listed = joints[first:], places[first:last]
+        store(best, 0, broadcast(-np.inf, BLOCK))
+        store(evidence, 0, broadcast(0, BLOCK))
+        for i, place in enumerate(listed):
+            own[i] = one_log_joint(rows, place % BLOCK, place // BLOCK, mixture)
+        for i, place in enumerate(listed):
+            best[place % BLOCK] = max(best[place % BLOCK], own[i])
+        for i, place in enumerate(listed):
+            own[i] -= best[place % BLOCK]
+        for i in range(0, len(listed), LANES):
+            store(own, i, exp2(simd.minimum(load(own, i, LANES), 0)))
+        for i, place in enumerate(listed):
+            evidence[place % BLOCK] += own[i]
+        store(best, 0, load(best, 0, BLOCK) * LN2 + log(load(evidence, 0, BLOCK)))
+        store(evidence, 0, occupancy_factor(lanes, 0, broadcast(1, BLOCK)))
+        for i, place in enumerate(listed):
+            own[i] *= evidence[place % BLOCK]
+        for t in range(size):
+            log_densities[start + t] = best[t]
+        first = last
+    return joints[: len(places)]
+
+
+@kernel
 def add_listed(
     values: In2,
     weights: In1,
@@ -91,23 +129,26 @@ def add_listed(
     first: Sums2,
     second: Sums2,
 ) -> float:
-    """`add_statistics` for half of a joined mixture, without computing any density."""
+    """`add_statistics` without computing any density."""
     components, dimension = scales.shape
     rows, columns = scratch(BLOCK, dimension), scratch(dimension, BLOCK)
     joints, lanes = scratch(components, BLOCK), scratch(LANE_ROWS, BLOCK)
     masks, reached = np.empty((1, components), np.int64), np.empty(components, np.int64)
+    flat = joints.reshape(-1)
     per_weight, log_likelihood, entry = inverse_of_heaviest(weights), 0.0, 0
     for start in range(0, len(values), BLOCK):
         size = read_block(values, start, centre, rows, columns)
         for k in range(components):
             store(joints, (k, 0), broadcast(0, BLOCK))
-        while entry < ends[start // BLOCK]:
-            joints[places[entry] // BLOCK, places[entry] % BLOCK] = posteriors[entry]
-            entry += 1
+        for i in range(np.uint64(entry), np.uint64(ends[start // BLOCK])):
+            flat[np.uint64(places[i])] = posteriors[i]
+        entry = ends[start // BLOCK]
         weight = read_lanes(weights, start, size, 1, lanes)
         logs = read_lanes(log_densities, start, size, 0, lanes)
         log_likelihood += simd.total(weight * logs)
-        share = weight * own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
+        share = weight
+        if len(rivals):
+            share *= own_share(logs, read_lanes(rivals, start, size, 0, lanes), hard)
         least = weight * negligible
         count_block(joints, 0, share, least, per_weight, counts, joints, masks[0], reached)
         add_moments((rows, joints, masks, 1), scales, shifts, reached, first, second)
