@@ -1,4 +1,5 @@
 import gc
+import queue
 import threading
 
 import pytest
@@ -33,6 +34,22 @@ def test_an_error_stops_the_work_early():
     with pytest.raises(ZeroDivisionError):
         list(map_ordered(lambda item: started.append(item) or 1 / item, range(1000), 2))
     assert len(started) <= 8
+
+
+def test_dropping_a_map_does_not_wait_for_a_task_that_needs_the_droppers_lock():
+    lock, running, got_it = threading.Lock(), threading.Event(), queue.SimpleQueue()
+
+    def work(item):
+        if item:
+            running.set()
+            got_it.put(lock.acquire(timeout=10))
+
+    with lock:
+        results = map_ordered(work, range(2), 2)
+        next(results)
+        running.wait(10)
+        del results
+    assert got_it.get(timeout=20)
 
 
 @pytest.mark.skipif(not blas_threads(), reason="this BLAS has no thread control")

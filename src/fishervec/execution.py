@@ -150,8 +150,10 @@ def _map_on_threads(
                 yield queued.popleft().result()
         while queued:
             yield queued.popleft().result()
-    except KeyboardInterrupt:
-        wait = False  # the running tasks end by themselves, and hold what they use
+    except (KeyboardInterrupt, GeneratorExit):
+        # The running tasks end by themselves, and hold what they use. The garbage collector closes
+        # a dropped map on any thread, which may hold a lock that they need.
+        wait = False
         raise
     finally:
         pool.shutdown(wait, cancel_futures=True)
