@@ -3,13 +3,14 @@
 import json
 import tempfile
 from pathlib import Path
+from statistics import median_low
 
 import fishervec as fv
 from benchmarks import plot
 from benchmarks.harness import THREADS, data_folder, run_fishervec, run_peer, timed
 
 RECIPES = ("fast", "default", "accurate", "nonparametric", "leborgne2011")
-ALSO_FROM_PYTHON = ("fast", "default")
+QUICK = ("fast", "default")  # the median of three runs, and from Python too
 SETS = {
     "Scene-15": ("scene15/train", "scene15/test", "mean_class_accuracy"),
     "miml": ("miml/train.csv", "miml/test.csv", "mean_average_precision"),
@@ -45,10 +46,11 @@ def compare(title, train, test, key):
     images, labels = fv.read_dataset(train)
     for recipe in RECIPES:
         fv.ImageClassifier(recipe).fit(images[::25], labels[::25])  # compiles
-        found = by_command(recipe, train, test, key)
+        turns = range(3 if recipe in QUICK else 1)
+        found = median_low(by_command(recipe, train, test, key) for _ in turns)
         note = f"{peer.seconds / found[0]:.1f}×"
-        if recipe in ALSO_FROM_PYTHON:
-            inside = timed(from_python, recipe, train, test)[0]
+        if recipe in QUICK:
+            inside = median_low(timed(from_python, recipe, train, test)[0] for _ in turns)
             note += f"; from Python {inside:.1f} s, {peer_inside / inside:.1f}×"
         show(title, recipe, *found, note)
 

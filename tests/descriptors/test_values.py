@@ -20,6 +20,16 @@ def test_sift_equals_the_definition(shape, step, size, smoothing):
     assert_allclose(found.values, reference.sift(image, step, size, smoothing), atol=2e-4)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_sift_at_several_sizes_and_scales_is_each_by_itself(seed):
+    rng = np.random.default_rng(seed)
+    image, step = samples.clouds(*rng.integers(60, 110, 2)), int(rng.integers(1, 9))
+    sizes, sift = rng.integers(1, 10, 3).tolist(), partial(fv.DenseSift, step, smoothing=0)
+    each = [sift([size], scales=[scale]).describe(image) for scale in (1, 2) for size in sizes]
+    found = sift(sizes, scales=[1, 2]).describe(image)
+    assert np.array_equal(found.values, np.vstack([own.values for own in each]))
+
+
 @samples.needs_vlfeat
 @pytest.mark.parametrize(
     ("step", "sizes", "smoothing"), [(4, (4, 6, 8), 1 / 6), (5, (2, 3, 12), 0)]

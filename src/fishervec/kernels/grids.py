@@ -51,6 +51,11 @@ def image_of(grid: Table, image: Floats, reduced: Floats) -> Floats:
 
 
 @routine
+def is_same_image(grid: Table, other: Table) -> bool:
+    return grid[_FIRST_PIXEL] == other[_FIRST_PIXEL]
+
+
+@routine
 def cells_of(grid: Table, cells: Floats) -> Floats:
     own = cells[grid[_FIRST_CELL] : grid[_END_CELL]]
     return own.reshape(-(-grid[HEIGHT] // grid[PITCH]), -1, cells.shape[1])

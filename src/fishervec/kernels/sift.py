@@ -27,7 +27,7 @@ from fishervec.kernels.compiler import (
     scratch,
     step,
 )
-from fishervec.kernels.grids import PITCH, SIDE, STEP, cells_of, image_of, patches_of
+from fishervec.kernels.grids import PITCH, SIDE, STEP, cells_of, image_of, is_same_image, patches_of
 from fishervec.kernels.simd import Vector, broadcast, load, store
 from fishervec.kernels.target import LANES, WIDE
 
@@ -91,10 +91,13 @@ def pool_cells(
     cells: Out2,
 ) -> None:
     """Blur each grid's image, and write the histograms of its cells."""
-    for g in range(len(grids)):
-        grid = grids[g]
-        blur, taps = blurs[g, : blur_sizes[g]], triangles[g, : 2 * grid[SIDE] - 1]
-        _pool_grid(image_of(grid, image, reduced), blur, taps, grid[PITCH], cells_of(grid, cells))
+    first = 0
+    for end in range(1, len(grids) + 1):
+        is_shared = end < len(grids) and is_same_image(grids[first], grids[end])
+        if not (is_shared and blur_sizes[first] == blur_sizes[end] == 1):  # unblurred
+            own, blur = image_of(grids[first], image, reduced), blurs[first, : blur_sizes[first]]
+            _pool_grids(own, blur, grids[first:end], triangles[first:end], cells)
+            first = end
 
 
 @kernel
@@ -171,42 +174,52 @@ def _bin_row(smoothed: Floats, y: int, width: int, polar: Floats, out: Floats, s
 
 
 @routine
-def _pool_grid(image: In2, blur: In1, taps: In1, pitch: int, cells: Out3) -> None:
-    span, radius, width = len(taps), len(taps) // 2, image.shape[1]
-    padded = round_up(width, WIDE)
-    smoothed, polar = scratch(len(image), padded + 2), scratch(2, padded)
+def _pool_grids(image: In2, blur: In1, grids: Indices2, triangles: In2, cells: Out2) -> None:
+    """Bin each row's gradients once, for all the grids."""
+    (height, width), span = image.shape, 2 * grids[:, SIDE].max() - 1
+    padded, slots = round_up(width, WIDE), np.empty(span, np.int64)
+    smoothed, polar = scratch(height, padded + 2), scratch(2, padded)
     line = scratch(1, (padded + span + 1) * ORIENTATIONS + len(blur))[0]
-    # One spare vector keeps the rows out of each other's cache sets.
+    # A ring of rows. One spare vector keeps them out of each other's cache sets.
     recent = scratch(span, padded * ORIENTATIONS + LANES)
     _smooth(image, blur, line, smoothed)
 
+    for y in range(height + span // 2):
+        if y < height:
+            _bin_row(smoothed, y, width, polar, recent, y % span)
+        for g in range(len(grids)):
+            radius, pitch = grids[g, SIDE] - 1, grids[g, PITCH]
+            middle = y - radius
+            if 0 <= middle < height and middle % pitch == 0:
+                for j in range(2 * radius + 1):
+                    slots[j] = min(max(middle - radius + j, 0), height - 1) % span
+                taps, own = triangles[g, : 2 * radius + 1], cells_of(grids[g], cells)
+                _pool_row(recent, slots, taps, width, pitch, line, own[middle // pitch])
+
+
+@step
+def _pool_row(
+    recent: Floats, slots: Indices, taps: Floats, width: int, pitch: int, line: Floats, out: Floats
+) -> None:
+    radius = len(taps) // 2
     left, right = (radius + 1) * ORIENTATIONS, (radius + width) * ORIENTATIONS
-    binned = 0  # rows so far, counted from `radius` above the image; `recent` is a ring of them
-    for i in range(len(cells)):
-        for row in range(max(binned, i * pitch), i * pitch + span):
-            y = min(max(row - radius, 0), len(smoothed) - 1)
-            _bin_row(smoothed, y, width, polar, recent, row % span)
-        binned = i * pitch + span
+    for x in range(0, width * ORIENTATIONS, WIDE):
+        column = broadcast(0, WIDE)
+        for j in range(len(taps)):
+            column += load(recent, (slots[j], x), WIDE) * taps[j]
+        store(line, left + x, column)
+    for j in range(ORIENTATIONS, left, ORIENTATIONS):
+        store(line, left - j, load(line, left, ORIENTATIONS))
+        store(line, right + j, load(line, right, ORIENTATIONS))
 
-        oldest = i * pitch % span
-        for x in range(0, width * ORIENTATIONS, WIDE):
-            column, slot = broadcast(0, WIDE), oldest
-            for j in range(span):
-                column += load(recent, (slot, x), WIDE) * taps[j]
-                slot = slot + 1 if slot + 1 < span else 0
-            store(line, left + x, column)
-        for j in range(ORIENTATIONS, left, ORIENTATIONS):
-            store(line, left - j, load(line, left, ORIENTATIONS))
-            store(line, right + j, load(line, right, ORIENTATIONS))
-
-        for c in range(cells.shape[1]):
-            centre = left + c * pitch * ORIENTATIONS
-            cell = load(line, centre, ORIENTATIONS)
-            for j in range(1, radius + 1):
-                before = load(line, centre - j * ORIENTATIONS, ORIENTATIONS)
-                after = load(line, centre + j * ORIENTATIONS, ORIENTATIONS)
-                cell += (before + after) * taps[radius + j]
-            store(cells, (i, c, 0), cell)
+    for c in range(len(out)):
+        centre = left + c * pitch * ORIENTATIONS
+        cell = load(line, centre, ORIENTATIONS)
+        for j in range(1, radius + 1):
+            before = load(line, centre - j * ORIENTATIONS, ORIENTATIONS)
+            after = load(line, centre + j * ORIENTATIONS, ORIENTATIONS)
+            cell += (before + after) * taps[radius + j]
+        store(out, (c, 0), cell)
 
 
 @step
