@@ -130,7 +130,7 @@ def _build_key() -> str:
 @functools.cache
 def _announce() -> None:
     logger.warning(
-        "Compiling kernels for this processor. This takes a few seconds and happens once."
+        "Compiling kernels for this processor. This happens once, and can take half a minute."
     )
 
 
